@@ -1,0 +1,60 @@
+// Package source finds and reads the Avro files that Kafka Connect sinks leave
+// on a local disk, in HDFS, in S3 or in Azure Blob Storage.
+package source
+
+import (
+	"context"
+	"errors"
+	"io"
+	"iter"
+	"time"
+)
+
+// ErrChanged says that a file is no longer the version that was listed.
+var ErrChanged = errors.New("the file changed after it was listed")
+
+// Object is one version of a stored file.
+type Object struct {
+	// Path is slash-separated, and the same whichever input led to the file.
+	Path     string
+	Size     int64
+	Modified time.Time
+	// Version changes whenever the content may have changed.
+	Version string
+}
+
+// Source is storage that holds sink files. Its methods are called concurrently,
+// and retry passing faults themselves.
+type Source interface {
+	// Resolve gives the one spelling of an input, which the paths of its files start with.
+	Resolve(input string) (string, error)
+
+	// List yields the file at a resolved path, or all files below it, in any order.
+	// It may leave out hidden folders and "+tmp". If nothing is at the path,
+	// the error matches fs.ErrNotExist.
+	List(ctx context.Context, path string) iter.Seq2[Object, error]
+
+	// Open reads one version of the file, which may be newer than the listed one.
+	// A transfer that is cut short must end in an error other than io.EOF, or the
+	// file would pass for damaged. If the file is gone, the error of Open or Read
+	// matches fs.ErrNotExist.
+	Open(ctx context.Context, file Object) (io.ReadCloser, error)
+
+	// Delete removes the file if it still has the listed version, and returns
+	// ErrChanged if not. A file that is already gone is no error.
+	// Only the cleaner calls it.
+	Delete(ctx context.Context, file Object) error
+}
+
+// TailLister is a Source whose listings cost money, and can start at a name.
+// An [Index] lists such a source in full only now and then.
+type TailLister interface {
+	// ListAfter yields the files whose path starts with prefix and sorts after the given path.
+	ListAfter(ctx context.Context, prefix, after string) iter.Seq2[Object, error]
+}
+
+// EndReader is a Source that may store a file's last Kafka offset beside the file.
+type EndReader interface {
+	// EndOffset gives the inclusive offset, or -1 if none is stored.
+	EndOffset(ctx context.Context, file Object) (int64, error)
+}
