@@ -1,0 +1,97 @@
+package avro
+
+import (
+	"bytes"
+	"compress/bzip2"
+	"encoding/binary"
+	"errors"
+	"hash/crc32"
+	"io"
+	"slices"
+
+	"github.com/klauspost/compress/flate"
+	"github.com/klauspost/compress/snappy"
+	"github.com/klauspost/compress/zstd"
+	"github.com/ulikunitz/xz"
+)
+
+// inflater decompresses blocks, and keeps its decoders and buffer for the next.
+type inflater struct {
+	stored   bytes.Reader
+	inflated bytes.Buffer
+	flate    io.Reader
+	zstd     *zstd.Decoder
+}
+
+func (f *inflater) inflate(codec string, block []byte) (_ []byte, err error) {
+	f.stored.Reset(block)
+	f.inflated.Reset()
+	var stream io.Reader
+	switch codec {
+	case "null":
+		return block, nil
+	case "snappy":
+		return f.checkedSnappy(block)
+	case "deflate":
+		if f.flate == nil {
+			f.flate = flate.NewReader(&f.stored)
+		}
+		stream, err = f.flate, f.flate.(flate.Resetter).Reset(&f.stored, nil)
+	case "zstandard":
+		if f.zstd == nil {
+			if f.zstd, err = newZstd(nil); err != nil {
+				return nil, err
+			}
+		}
+		stream, err = f.zstd, f.zstd.Reset(&f.stored)
+	case "bzip2":
+		stream = bzip2.NewReader(&f.stored)
+	case "xz":
+		stream, err = xz.NewReader(&f.stored)
+	default:
+		err = errors.New("it is not one of Avro's")
+	}
+	if err != nil {
+		return nil, err
+	}
+	if size, err := f.inflated.ReadFrom(io.LimitReader(stream, maxBlockSize+1)); err != nil {
+		return nil, err
+	} else if size > maxBlockSize {
+		return nil, errInflatedSize
+	}
+	return f.inflated.Bytes(), nil
+}
+
+var errInflatedSize = pastLimit("the inflated size of a block", maxBlockSize)
+
+// newZstd makes a decoder that runs no goroutines, and so needs no Close.
+func newZstd(r io.Reader) (*zstd.Decoder, error) {
+	return zstd.NewReader(r, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(2*maxBlockSize))
+}
+
+func (f *inflater) checkedSnappy(block []byte) ([]byte, error) {
+	end := len(block) - crc32.Size
+	if end < 0 {
+		return nil, errTruncated
+	}
+	data, err := decodeSnappy(f.inflated.AvailableBuffer(), block[:end])
+	if err != nil {
+		return nil, err
+	}
+	f.inflated = *bytes.NewBuffer(data)
+	if crc32.ChecksumIEEE(data) != binary.BigEndian.Uint32(block[end:]) {
+		return nil, errors.New("the checksum of a block is wrong")
+	}
+	return data, nil
+}
+
+func decodeSnappy(buffer, block []byte) ([]byte, error) {
+	size, err := snappy.DecodedLen(block)
+	if err != nil {
+		return nil, err
+	}
+	if size > maxBlockSize {
+		return nil, errInflatedSize
+	}
+	return snappy.Decode(slices.Grow(buffer[:0], size)[:size], block)
+}

@@ -1,0 +1,180 @@
+package avro
+
+import (
+	"encoding/binary"
+	"errors"
+	"math"
+)
+
+var (
+	errShort = errors.New("a value runs past the end of its block")
+	errIndex = errors.New("a union or enum index is out of range")
+)
+
+// Decoder reads Avro values from memory. After the first fault every method
+// returns zero, so a caller checks [Decoder.Err] once a record.
+type Decoder struct {
+	data        []byte
+	at          int
+	err         error
+	depth       int
+	values      int // in this record
+	blockValues int // in the records before it
+}
+
+// Reset starts on the records in data.
+func (d *Decoder) Reset(data []byte) { *d = Decoder{data: data} }
+
+// StartRecord renews the limits that hold for each record.
+func (d *Decoder) StartRecord() {
+	if d.blockValues += d.values; d.blockValues > maxBlockValues {
+		d.Fail(pastLimit("the number of values in a block", maxBlockValues))
+	}
+	d.values, d.depth = 0, 0
+}
+
+// Rest gives the bytes not yet read.
+func (d *Decoder) Rest() []byte { return d.data[d.at:] }
+
+// Err gives the first fault.
+func (d *Decoder) Err() error { return d.err }
+
+// Fail ends decoding with err, unless it has failed before.
+func (d *Decoder) Fail(err error) {
+	if d.err == nil {
+		d.err, d.at = err, len(d.data)
+	}
+}
+
+// Long reads an int or a long.
+func (d *Decoder) Long() int64 {
+	if d.at < len(d.data) {
+		if b := d.data[d.at]; b < 0x80 {
+			d.at++
+			return int64(b>>1) ^ -int64(b&1)
+		}
+	}
+	v, n := binary.Varint(d.Rest())
+	if n <= 0 {
+		d.Fail(errShort)
+		return 0
+	}
+	d.at += n
+	return v
+}
+
+// Boolean reads a boolean.
+func (d *Decoder) Boolean() bool {
+	b := d.Fixed(1)
+	return len(b) == 1 && b[0] != 0
+}
+
+// Float reads a float.
+func (d *Decoder) Float() float32 {
+	if b := d.Fixed(4); len(b) == 4 {
+		return math.Float32frombits(binary.LittleEndian.Uint32(b))
+	}
+	return 0
+}
+
+// Double reads a double.
+func (d *Decoder) Double() float64 {
+	if b := d.Fixed(8); len(b) == 8 {
+		return math.Float64frombits(binary.LittleEndian.Uint64(b))
+	}
+	return 0
+}
+
+// Bytes reads bytes or a string. The result points into the block.
+func (d *Decoder) Bytes() []byte { return d.Fixed(int(d.Long())) }
+
+// Fixed reads size bytes. The result points into the block.
+func (d *Decoder) Fixed(size int) []byte {
+	if uint(size) > uint(len(d.data)-d.at) {
+		d.Fail(errShort)
+		return nil
+	}
+	d.at += size
+	return d.data[d.at-size : d.at]
+}
+
+// Index reads which of count union branches or enum symbols follows, or gives -1 after a fault.
+func (d *Decoder) Index(count int) int {
+	index := d.Long()
+	if uint64(index) >= uint64(count) || d.err != nil {
+		d.Fail(errIndex)
+		return -1
+	}
+	return int(index)
+}
+
+// Items reads how many array items or map entries follow before the next call. Zero is the end.
+func (d *Decoder) Items() int {
+	count := d.Long()
+	if count < 0 {
+		count = -count
+		d.Long() // their size in bytes
+	}
+	if !d.count(int(min(uint64(count), maxRecordValues+1))) {
+		return 0
+	}
+	return int(count)
+}
+
+// Enter starts a record with that many fields, and reports whether to read them.
+// Entering every record bounds the work that a recursive or all-null schema can cause.
+func (d *Decoder) Enter(fields int) bool {
+	if d.depth++; d.depth > maxValueDepth {
+		d.Fail(pastLimit("the nesting of a value", maxValueDepth))
+	}
+	return d.count(fields)
+}
+
+// Leave ends the record that [Decoder.Enter] started.
+func (d *Decoder) Leave() { d.depth-- }
+
+func (d *Decoder) count(values int) bool {
+	if d.values += values; d.values > maxRecordValues {
+		d.Fail(pastLimit("the number of values in a record", maxRecordValues))
+	}
+	return d.err == nil
+}
+
+// Skip passes over a value of type t.
+func (d *Decoder) Skip(t *Type) {
+	switch t.Kind {
+	case Null:
+	case Boolean:
+		d.Fixed(1)
+	case Int, Long, Enum:
+		d.Long()
+	case Float:
+		d.Fixed(4)
+	case Double:
+		d.Fixed(8)
+	case Bytes, String:
+		d.Bytes()
+	case Fixed:
+		d.Fixed(t.Size)
+	case Union:
+		if i := d.Index(len(t.Branches)); i >= 0 {
+			d.Skip(t.Branches[i])
+		}
+	case Record:
+		if d.Enter(len(t.Fields)) {
+			for i := range t.Fields {
+				d.Skip(t.Fields[i].Type)
+			}
+		}
+		d.Leave()
+	case Array, Map:
+		for n := d.Items(); n > 0; n = d.Items() {
+			for range n {
+				if t.Kind == Map {
+					d.Bytes()
+				}
+				d.Skip(t.Elem)
+			}
+		}
+	}
+}

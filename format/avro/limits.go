@@ -1,0 +1,26 @@
+// Package avro reads Avro container files and the records in them, without
+// building values: a format's encoder walks a [Type] and pulls from a [Decoder].
+// Every size that a file claims is checked against a limit before it is believed.
+package avro
+
+import (
+	"errors"
+	"fmt"
+)
+
+// ErrLimit marks input that is refused for its size.
+var ErrLimit = errors.New("past the limit")
+
+const (
+	maxHeaderSize   = 16 << 20
+	maxBlockSize    = 64 << 20 // stored, and inflated
+	maxBlockRecords = 1 << 22
+	maxBlockValues  = 1 << 27
+	maxRecordValues = 1 << 20 // fields, items and map entries, at all levels
+	maxSchemaDepth  = 200
+	maxValueDepth   = 1000
+)
+
+func pastLimit(what string, limit int) error {
+	return fmt.Errorf("%s is %w of %d", what, ErrLimit, limit)
+}

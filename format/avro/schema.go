@@ -1,0 +1,189 @@
+package avro
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"strings"
+)
+
+// Kind is one of Avro's types.
+type Kind uint8
+
+// The kinds, named as in the Avro specification.
+const (
+	Null Kind = iota
+	Boolean
+	Int
+	Long
+	Float
+	Double
+	Bytes
+	String
+	Fixed
+	Enum
+	Record
+	Array
+	Map
+	Union
+)
+
+var primitives = map[string]Kind{
+	"null": Null, "boolean": Boolean, "int": Int, "long": Long,
+	"float": Float, "double": Double, "bytes": Bytes, "string": String,
+}
+
+// Type is a node of a schema. Recursive records make it a graph with cycles. It is read-only.
+type Type struct {
+	Kind     Kind
+	Name     string   // of a Record, Enum or Fixed, with its namespace
+	Fields   []Field  // of a Record
+	Elem     *Type    // of an Array or Map
+	Branches []*Type  // of a Union
+	Symbols  []string // of an Enum
+	Size     int      // of a Fixed
+
+	// Logical is the logical type, unchecked; Precision and Scale belong to "decimal".
+	Logical          string
+	Precision, Scale int
+}
+
+// Field is a field of a record.
+type Field struct {
+	Name string
+	Type *Type
+}
+
+// ParseSchema reads a writer schema. The result is always a Record: any other top level
+// becomes the one field, "value", of a record, which has the same encoding.
+// Names and defaults are not checked, since they have no bearing on reading.
+func ParseSchema(text []byte) (*Type, error) {
+	var tree any
+	if err := json.Unmarshal(text, &tree); err != nil {
+		return nil, fmt.Errorf("the schema is not JSON: %w", err)
+	}
+	root, err := namedTypes{}.parse(tree, "", 0)
+	if err != nil {
+		return nil, fmt.Errorf("bad schema: %w", err)
+	}
+	if root.Kind != Record {
+		root = &Type{Kind: Record, Fields: []Field{{"value", root}}}
+	}
+	return root, nil
+}
+
+// namedTypes holds the types defined so far, by full name.
+type namedTypes map[string]*Type
+
+func (named namedTypes) parse(node any, namespace string, depth int) (*Type, error) {
+	if depth > maxSchemaDepth {
+		return nil, pastLimit("its nesting", maxSchemaDepth)
+	}
+	switch node := node.(type) {
+	case string:
+		return named.lookup(node, namespace)
+	case map[string]any:
+		return named.parseObject(node, namespace, depth+1)
+	case []any:
+		union := &Type{Kind: Union}
+		for _, member := range node {
+			branch, err := named.parse(member, namespace, depth+1)
+			if err != nil {
+				return nil, err
+			}
+			if branch.Kind == Union {
+				return nil, errors.New("a union holds a union")
+			}
+			union.Branches = append(union.Branches, branch)
+		}
+		return union, nil
+	}
+	return nil, errors.New("a type is missing")
+}
+
+func (named namedTypes) lookup(name, namespace string) (*Type, error) {
+	if kind, ok := primitives[name]; ok {
+		return &Type{Kind: kind}, nil
+	}
+	for _, candidate := range []string{namespace + "." + name, name} {
+		if t, ok := named[candidate]; ok {
+			return t, nil
+		}
+	}
+	return nil, fmt.Errorf("unknown type %.80q", name)
+}
+
+func (named namedTypes) parseObject(node map[string]any, namespace string, depth int) (t *Type, err error) {
+	t = &Type{
+		Logical:   attribute[string](node, "logicalType"),
+		Precision: int(attribute[float64](node, "precision")),
+		Scale:     int(attribute[float64](node, "scale")),
+	}
+	name := attribute[string](node, "type")
+	switch name {
+	case "record", "error":
+		t.Kind = Record
+		err = named.parseFields(t, node, named.define(t, node, namespace), depth)
+	case "array":
+		t.Kind = Array
+		t.Elem, err = named.parse(node["items"], namespace, depth)
+	case "map":
+		t.Kind = Map
+		t.Elem, err = named.parse(node["values"], namespace, depth)
+	case "enum":
+		t.Kind = Enum
+		named.define(t, node, namespace)
+		for _, symbol := range attribute[[]any](node, "symbols") {
+			t.Symbols = append(t.Symbols, fmt.Sprint(symbol))
+		}
+	case "fixed":
+		size, ok := node["size"].(float64)
+		if !ok || size < 0 || size > maxBlockSize {
+			return nil, fmt.Errorf("a fixed type needs a size from 0 to %d", maxBlockSize)
+		}
+		t.Kind, t.Size = Fixed, int(size)
+		named.define(t, node, namespace)
+	default:
+		var primitive bool
+		if t.Kind, primitive = primitives[name]; !primitive {
+			return named.parse(node["type"], namespace, depth)
+		}
+	}
+	return t, err
+}
+
+func (named namedTypes) parseFields(record *Type, node map[string]any, namespace string, depth int) error {
+	fields, ok := node["fields"].([]any)
+	if !ok {
+		return fmt.Errorf("record %.80q has no list of fields", record.Name)
+	}
+	for _, member := range fields {
+		field, _ := member.(map[string]any)
+		t, err := named.parse(field["type"], namespace, depth)
+		if err != nil {
+			return err
+		}
+		record.Fields = append(record.Fields, Field{attribute[string](field, "name"), t})
+	}
+	return nil
+}
+
+// define registers a named type, and returns the namespace of the types within it.
+func (named namedTypes) define(t *Type, node map[string]any, namespace string) string {
+	t.Name = attribute[string](node, "name")
+	if own, ok := node["namespace"].(string); ok {
+		namespace = own
+	}
+	if dot := strings.LastIndexByte(t.Name, '.'); dot >= 0 {
+		namespace = t.Name[:dot]
+	} else if namespace != "" {
+		t.Name = namespace + "." + t.Name
+	}
+	named[t.Name] = t
+	return namespace
+}
+
+func attribute[T any](node map[string]any, name string) T {
+	value, _ := node[name].(T)
+	return value
+}

@@ -1,0 +1,105 @@
+package compress
+
+import (
+	"bytes"
+	"io"
+	"runtime"
+	"sync"
+
+	"github.com/klauspost/compress/flate"
+)
+
+const (
+	deflateLevel = 5 // the fastest within 10% of zlib's default size
+	chunkSize    = 256 << 10
+	// finalBlock is the empty deflate block that ends a stream after a sync flush.
+	finalBlock = "\x03\x00"
+)
+
+// compressors holds one for each core, made at first use. Sharing them bounds memory
+// however many files are open.
+var compressors = sync.OnceValue(func() chan *flate.Writer {
+	idle := make(chan *flate.Writer, runtime.GOMAXPROCS(0))
+	for range cap(idle) {
+		idle <- nil
+	}
+	return idle
+})
+
+var plainChunks, packedChunks = newBufferPool(), newBufferPool()
+
+func newBufferPool() *sync.Pool { return &sync.Pool{New: func() any { return new(bytes.Buffer) }} }
+
+func recycle(pool *sync.Pool, buffer *bytes.Buffer) {
+	buffer.Reset()
+	pool.Put(buffer)
+}
+
+// deflater compresses chunks in parallel. Each ends in a sync flush, which ends on a
+// whole byte, so that they join into one stream.
+type deflater struct {
+	out     io.Writer
+	filling *bytes.Buffer
+	pending []chan *bytes.Buffer // compressed chunks, in order
+	written int64
+}
+
+func (d *deflater) Write(p []byte) (int, error) {
+	for rest := p; len(rest) > 0; {
+		if d.filling == nil {
+			d.filling = plainChunks.Get().(*bytes.Buffer)
+		}
+		n, _ := d.filling.Write(rest[:min(len(rest), chunkSize-d.filling.Len())])
+		if rest = rest[n:]; d.filling.Len() == chunkSize {
+			d.startChunk()
+			if err := d.writePending(cap(compressors())); err != nil {
+				return 0, err
+			}
+		}
+	}
+	return len(p), nil
+}
+
+func (d *deflater) startChunk() {
+	plain, done := d.filling, make(chan *bytes.Buffer, 1)
+	d.filling, d.pending = nil, append(d.pending, done)
+	compressor := <-compressors()
+	go func() {
+		// None of these calls can fail: the level is valid and the output is memory.
+		packed := packedChunks.Get().(*bytes.Buffer)
+		if compressor == nil {
+			compressor, _ = flate.NewWriter(packed, deflateLevel)
+		}
+		compressor.Reset(packed)
+		_, _ = compressor.Write(plain.Bytes())
+		_ = compressor.Flush()
+		recycle(plainChunks, plain)
+		compressors() <- compressor
+		done <- packed
+	}()
+}
+
+// writePending writes the chunks that are ready, and waits until at most keep are left.
+func (d *deflater) writePending(keep int) error {
+	for len(d.pending) > keep || len(d.pending) > 0 && len(d.pending[0]) > 0 {
+		packed := <-d.pending[0]
+		d.pending = d.pending[1:]
+		n, err := d.out.Write(packed.Bytes())
+		recycle(packedChunks, packed)
+		if d.written += int64(n); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (d *deflater) Close() error {
+	if d.filling != nil {
+		d.startChunk()
+	}
+	if err := d.writePending(0); err != nil {
+		return err
+	}
+	_, err := io.WriteString(d.out, finalBlock)
+	return err
+}

@@ -1,0 +1,167 @@
+package format
+
+import (
+	"bytes"
+	"math/rand/v2"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/zeebo/xxh3"
+
+	"github.com/radaroutputrestructure/radar-output-restructure/format/avro"
+	"github.com/radaroutputrestructure/radar-output-restructure/internal/decimal"
+)
+
+// Deduplication says which rows of an output file count as one. The last of them stays.
+type Deduplication struct {
+	Enable bool
+	// DistinctFields are the columns to compare, in rows that have all of them.
+	DistinctFields []string
+	// IgnoreFields are the columns not to compare, in other rows.
+	IgnoreFields []string
+}
+
+// Key is a 128-bit hash of a row's cells, whatever their order.
+// It is seeded anew in each process, and must not be stored.
+type Key [2]uint64
+
+var keySeed = rand.Uint64()
+
+// Keyer computes keys. It is for one goroutine.
+type Keyer struct {
+	deduplication Deduplication
+	exclude       []string
+	cells         []Cell
+	columns       []keyColumn // of the last row, which the next one nearly always shares
+	schema        *avro.Type  // that the columns' kinds are from
+	number        []byte
+}
+
+type keyColumn struct {
+	name    string
+	seed    uint64
+	counted bool
+	kinds   kindSet
+}
+
+// NewKeyer makes keys that are equal for rows that count as one. Excluded fields
+// never count, so that a row written before a field was excluded is still found.
+func NewKeyer(deduplication Deduplication, exclude []string) *Keyer {
+	if !deduplication.Enable {
+		deduplication = Deduplication{}
+	}
+	return &Keyer{deduplication: deduplication, exclude: exclude}
+}
+
+// Comparable gives a text that is equal for layouts whose rows can have equal keys.
+func (k *Keyer) Comparable(layout Layout) string {
+	return strings.Join(slices.DeleteFunc(slices.Sorted(slices.Values(layout.Columns())), k.excluded), "\xff")
+}
+
+func (k *Keyer) excluded(name string) bool {
+	return slices.ContainsFunc(k.exclude, func(path string) bool { return len(below([]string{name}, path)) > 0 })
+}
+
+// Key compares cells by their text.
+func (k *Keyer) Key(layout Layout, row []byte) (key Key) {
+	k.cells = layout.Cells(k.cells, row)
+	if !slices.EqualFunc(k.cells, k.columns, func(cell Cell, column keyColumn) bool { return cell.Name == column.name }) {
+		k.learnColumns()
+	}
+	for i := range k.cells {
+		if column := &k.columns[i]; column.counted {
+			key = key.with(column, k.cells[i].Kind, k.cells[i].Text)
+		}
+	}
+	return key
+}
+
+func (key Key) with(column *keyColumn, kind CellKind, text []byte) Key {
+	hash := xxh3.Hash128Seed(text, column.seed+uint64(kind)*0x9e3779b97f4a7c15)
+	return Key{key[0] + hash.Hi, key[1] + hash.Lo}
+}
+
+func (k *Keyer) learnColumns() {
+	distinct := k.deduplication.DistinctFields
+	for _, name := range distinct {
+		if k.excluded(name) || !slices.ContainsFunc(k.cells, func(cell Cell) bool { return cell.Name == name }) {
+			distinct = nil
+		}
+	}
+	k.columns, k.schema = k.columns[:0], nil
+	for _, cell := range k.cells {
+		counted := slices.Contains(distinct, cell.Name)
+		if len(distinct) == 0 {
+			counted = !slices.Contains(k.deduplication.IgnoreFields, cell.Name) && !k.excluded(cell.Name)
+		}
+		k.columns = append(k.columns, keyColumn{name: cell.Name, seed: xxh3.HashStringSeed(cell.Name, keySeed), counted: counted})
+	}
+}
+
+// Respelled gives the key of the row last passed to Key, had we printed its numbers.
+// Only the schema can tell a number from text that looks like one, or a float from a double.
+func (k *Keyer) Respelled(schema *avro.Type) (key Key) {
+	if k.schema != schema {
+		for i := range k.columns {
+			k.columns[i].kinds = kindsAt(schema, k.columns[i].name)
+		}
+		k.schema = schema
+	}
+	for i, cell := range k.cells {
+		if column := &k.columns[i]; column.counted {
+			key = key.with(column, cell.Kind, k.respell(cell, column.kinds&^(1<<avro.Null)))
+		}
+	}
+	return key
+}
+
+func (k *Keyer) respell(cell Cell, kinds kindSet) []byte {
+	// Beside other types in a union, only scientific notation is surely a floating-point number.
+	if bytes.IndexByte(cell.Text, 'E') >= 0 {
+		kinds &= 1<<avro.Float | 1<<avro.Double
+	}
+	switch {
+	case cell.Kind == String:
+	case kinds == 1<<avro.Float:
+		if v, err := strconv.ParseFloat(string(cell.Text), 32); err == nil {
+			k.number = decimal.AppendFloat32(k.number[:0], float32(v))
+			return k.number
+		}
+	case kinds == 1<<avro.Double:
+		if v, err := strconv.ParseFloat(string(cell.Text), 64); err == nil {
+			k.number = decimal.AppendFloat64(k.number[:0], v)
+			return k.number
+		}
+	}
+	return cell.Text
+}
+
+// kindSet has a bit for each avro.Kind.
+type kindSet uint16
+
+// kindsAt gives the kinds that the value at a dotted path can have.
+func kindsAt(root *avro.Type, path string) (kinds kindSet) {
+	types := map[*avro.Type]bool{root: true}
+	for name := range strings.SplitSeq(path, ".") {
+		inner := map[*avro.Type]bool{}
+		add := func(t *avro.Type) {
+			for _, branch := range t.Branches {
+				inner[branch] = true
+			}
+			inner[t] = true
+		}
+		for t := range types {
+			if i := slices.IndexFunc(t.Fields, func(f avro.Field) bool { return f.Name == name }); i >= 0 {
+				add(t.Fields[i].Type)
+			} else if t.Elem != nil {
+				add(t.Elem)
+			}
+		}
+		types = inner
+	}
+	for t := range types {
+		kinds |= 1 << t.Kind
+	}
+	return kinds &^ (1 << avro.Union)
+}

@@ -1,0 +1,112 @@
+package route
+
+import (
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/radaroutputrestructure/radar-output-restructure/format/avro"
+	"github.com/radaroutputrestructure/radar-output-restructure/internal/decimal"
+)
+
+// selector reads one nested field from the bytes of a record. Nil selects nothing.
+type selector struct {
+	t        *avro.Type
+	index    int         // of the field to enter, in a record
+	inner    *selector   // for that field; nil where t is what is selected
+	branches []*selector // in a union
+}
+
+// selectField compiles a path. Names match in any letter case, but an exact match comes first.
+func selectField(t *avro.Type, path []string) *selector {
+	s := &selector{t: t}
+	switch {
+	case t.Kind == avro.Union:
+		for _, branch := range t.Branches {
+			s.branches = append(s.branches, selectField(branch, path))
+		}
+		if !slices.ContainsFunc(s.branches, func(branch *selector) bool { return branch != nil }) {
+			return nil
+		}
+	case len(path) > 0:
+		if s.index = fieldIndex(t, path[0]); s.index < 0 {
+			return nil
+		}
+		if s.inner = selectField(t.Fields[s.index].Type, path[1:]); s.inner == nil {
+			return nil
+		}
+	}
+	return s
+}
+
+func fieldIndex(t *avro.Type, name string) int {
+	if i := slices.IndexFunc(t.Fields, func(f avro.Field) bool { return f.Name == name }); i >= 0 {
+		return i
+	}
+	return slices.IndexFunc(t.Fields, func(f avro.Field) bool { return strings.EqualFold(f.Name, name) })
+}
+
+var missing = &avro.Type{Kind: avro.Null}
+
+// seek moves the decoder from the start of a record to the field, and gives its type there.
+func (s *selector) seek(d *avro.Decoder) *avro.Type {
+	for s != nil {
+		switch {
+		case s.branches != nil:
+			branch := d.Index(len(s.branches))
+			if branch < 0 {
+				return missing
+			}
+			s = s.branches[branch]
+		case s.inner != nil:
+			for i := range s.index {
+				d.Skip(s.t.Fields[i].Type)
+			}
+			s = s.inner
+		default:
+			return s.t
+		}
+	}
+	return missing
+}
+
+// appendText appends the text of a value of type t. Nulls, bytes and nested values have none.
+func appendText(dst []byte, d *avro.Decoder, t *avro.Type) []byte {
+	switch t.Kind {
+	case avro.String:
+		return append(dst, d.Bytes()...)
+	case avro.Int, avro.Long:
+		return strconv.AppendInt(dst, d.Long(), 10)
+	case avro.Float:
+		return decimal.AppendFloat32(dst, d.Float())
+	case avro.Double:
+		return decimal.AppendFloat64(dst, d.Double())
+	case avro.Boolean:
+		return strconv.AppendBool(dst, d.Boolean())
+	case avro.Enum:
+		if i := d.Index(len(t.Symbols)); i >= 0 {
+			return append(dst, t.Symbols[i]...)
+		}
+	}
+	return dst
+}
+
+// findField finds a dotted field. A record that is no key-value pair serves as both key and value.
+func findField(schema *avro.Type, name string) *selector {
+	path := strings.Split(name, ".")
+	if isFlat(schema) && len(path) > 1 && (path[0] == "key" || path[0] == "value") {
+		path = path[1:]
+	}
+	return selectField(schema, path)
+}
+
+// isFlat reports whether there is no "value" field, or only one that is a measurement among others.
+func isFlat(schema *avro.Type) bool {
+	i := fieldIndex(schema, "value")
+	if i < 0 {
+		return true
+	}
+	value := schema.Fields[i].Type
+	isRecord := func(t *avro.Type) bool { return t.Kind == avro.Record }
+	return fieldIndex(schema, "key") < 0 && !isRecord(value) && !slices.ContainsFunc(value.Branches, isRecord)
+}

@@ -1,0 +1,163 @@
+package route
+
+import (
+	"bytes"
+	"context"
+	"encoding/binary"
+	"math"
+	"time"
+
+	"github.com/radaroutputrestructure/radar-output-restructure/format/avro"
+)
+
+// maxCachedPlaces bounds, in bytes, what a router remembers.
+const maxCachedPlaces = 1 << 20
+
+// Router finds the places of the records of one source file. It is for one goroutine.
+type Router struct {
+	template *Template
+	topic    string
+	step     int64 // in milliseconds: times within one step share their place
+
+	key       *selector
+	keyIDs    [3]*selector // project, user and source
+	valueIDs  [3]*selector
+	fields    []*selector
+	clocks    []clock
+	places    map[string]*Place // by names and step
+	cacheSize int
+	decoder   avro.Decoder
+
+	// The last record's IDs and fields, each before its length; and the start
+	// of that record, as far as they were read from it.
+	names, start []byte
+	from, until  int64 // the last record's step
+	last         *Place
+}
+
+type clock struct {
+	*timeField
+	field *selector
+}
+
+// NewRouter prepares for the records of one topic and schema.
+func (t *Template) NewRouter(topic string, schema *avro.Type) *Router {
+	r := &Router{template: t, topic: topic, step: day.Milliseconds(), places: map[string]*Place{}}
+	if !isFlat(schema) {
+		r.key = findField(schema, "key")
+	}
+	for i, id := range [...]string{"projectId", "userId", "sourceId"} {
+		r.keyIDs[i], r.valueIDs[i] = findField(schema, "key."+id), findField(schema, "value."+id)
+	}
+	for i := range t.timeFields {
+		if field := findField(schema, t.timeFields[i].name); field != nil {
+			r.clocks = append(r.clocks, clock{&t.timeFields[i], field})
+		}
+	}
+	for ; t != nil; t = t.bucket {
+		for _, part := range t.parts {
+			if part.Parameter == nil {
+				continue
+			}
+			for _, name := range part.Fields {
+				r.fields = append(r.fields, findField(schema, name))
+			}
+			for step := part.TimeStep.Milliseconds(); step > 0; { // the greatest common divisor
+				r.step, step = step, r.step%step
+			}
+		}
+	}
+	return r
+}
+
+// Time gives the time of a record in Unix milliseconds, if it has one.
+func (r *Router) Time(record []byte) (millis int64, ok bool) {
+	for _, clock := range r.clocks {
+		r.decoder.Reset(record)
+		if millis, ok = clock.read(&r.decoder, clock.field.seek(&r.decoder)); ok {
+			return millis, true
+		}
+	}
+	return 0, false
+}
+
+// Route gives the place of a record that is known to decode. Records
+// of one place mostly get the same pointer.
+func (r *Router) Route(ctx context.Context, record []byte) (*Place, error) {
+	millis, hasTime := r.Time(record)
+	if !hasTime {
+		millis = math.MinInt64
+	}
+	if r.last == nil || !bytes.HasPrefix(record, r.start) {
+		r.readNames(record)
+	} else if r.from <= millis && millis < r.until {
+		return r.last, nil
+	}
+	if r.from, r.until = millis, millis+1; hasTime {
+		r.from = floorDiv(millis, r.step) * r.step
+		r.until = r.from + r.step
+	}
+
+	cacheKey := binary.LittleEndian.AppendUint64(r.names, uint64(r.from))
+	r.names = cacheKey[:len(r.names)]
+	if r.last = r.places[string(cacheKey)]; r.last != nil {
+		return r.last, nil
+	}
+	place, err := r.newPlace(ctx, time.UnixMilli(millis).UTC(), hasTime)
+	if err != nil {
+		return nil, err
+	}
+	if r.cacheSize += len(cacheKey) + len(place.path); r.cacheSize > maxCachedPlaces {
+		r.places, r.cacheSize = map[string]*Place{}, 0
+	}
+	r.places[string(cacheKey)], r.last = &place, &place
+	return r.last, nil
+}
+
+func (r *Router) readNames(record []byte) {
+	d := &r.decoder
+	d.Reset(record)
+	ids := r.valueIDs
+	switch r.key.seek(d).Kind {
+	case avro.Record:
+		ids = r.keyIDs
+	case avro.Null:
+	default:
+		ids[1] = r.key
+	}
+	r.names = r.names[:0]
+	unread := len(d.Rest())
+	read := func(field *selector) {
+		d.Reset(record)
+		start := len(r.names)
+		r.names = appendText(r.names, d, field.seek(d))
+		r.names = binary.LittleEndian.AppendUint32(r.names, uint32(len(r.names)-start))
+		unread = min(unread, len(d.Rest()))
+	}
+	for _, id := range ids {
+		read(id)
+	}
+	for _, field := range r.fields {
+		read(field)
+	}
+	r.start = append(r.start[:0], record[:len(record)-unread]...)
+}
+
+func (r *Router) newPlace(ctx context.Context, at time.Time, hasTime bool) (Place, error) {
+	texts, names := make([]string, 3+len(r.fields)), string(r.names)
+	for i, end := len(texts)-1, len(names); i >= 0; i-- {
+		length := int(binary.LittleEndian.Uint32(r.names[end-4:]))
+		end -= 4 + length
+		texts[i] = names[end : end+length]
+	}
+	record := Record{Topic: r.topic, ProjectID: texts[0], UserID: texts[1], SourceID: texts[2], Time: at, HasTime: hasTime}
+	path, fields, err := r.template.expand(ctx, record, texts[3:])
+	var bucket string
+	if err == nil && r.template.bucket != nil {
+		bucket, _, err = r.template.bucket.expand(ctx, record, fields)
+	}
+	if err != nil {
+		return Place{}, err
+	}
+	return newPlace(bucket, path)
+}
