@@ -1,0 +1,203 @@
+package source
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"iter"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"syscall"
+)
+
+// Local reads the local file system. The folders in skip, which need not exist yet, are never listed.
+//
+// Symbolic links are followed, and nothing is listed twice. Files in a linked folder have their
+// real path, even if that is outside the input. A linked file keeps the link's name, which
+// tells its topic, and deleting it removes only the link.
+func Local(skip ...string) Source { return local{skip} }
+
+type local struct{ skip []string }
+
+// skippedFolder tells whether a folder below an input holds nothing to convert.
+func skippedFolder(name string) bool { return strings.HasPrefix(name, ".") || name == "+tmp" }
+
+func (local) Resolve(input string) (string, error) {
+	path, err := filepath.Abs(input)
+	if err != nil {
+		return "", err
+	}
+	path, err = realPath(path)
+	return filepath.ToSlash(path), err
+}
+
+// realPath resolves the linked folders in an absolute path, as far as it exists.
+func realPath(path string) (string, error) {
+	info, err := os.Stat(path)
+	switch {
+	case err == nil && info.IsDir():
+		return filepath.EvalSymlinks(path)
+	case err != nil && (!errors.Is(err, fs.ErrNotExist) || path == filepath.Dir(path)):
+		return "", err
+	}
+	parent, err := realPath(filepath.Dir(path))
+	return filepath.Join(parent, filepath.Base(path)), err
+}
+
+func (l local) List(ctx context.Context, path string) iter.Seq2[Object, error] {
+	return listing(func(emit func(Object) error) error {
+		info, err := os.Stat(path)
+		if err != nil {
+			return err
+		}
+		if !info.IsDir() {
+			return emit(fileObject(filepath.ToSlash(path), info))
+		}
+		walk := localWalk{emit: emit, seen: map[string]bool{}}
+		for _, folder := range l.skip {
+			resolved, err := l.Resolve(folder)
+			if err != nil {
+				return err
+			}
+			walk.skip = append(walk.skip, filepath.FromSlash(resolved))
+		}
+		if err := walk.folder(ctx, filepath.FromSlash(path)); err != nil {
+			return err
+		}
+		return walk.linkedFiles()
+	})
+}
+
+// localWalk is one listing of a local folder.
+type localWalk struct {
+	emit  func(Object) error
+	skip  []string
+	seen  map[string]bool // real paths of the folders and linked files listed so far
+	links []linkedFile
+}
+
+type linkedFile struct {
+	Object
+	target string
+}
+
+func (w *localWalk) folder(ctx context.Context, path string) error {
+	if w.seen[path] || slices.Contains(w.skip, path) {
+		return nil
+	}
+	w.seen[path] = true
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	entries, err := os.ReadDir(path)
+	if err != nil {
+		return unlessGone(err)
+	}
+	for _, entry := range entries {
+		if err := w.entry(ctx, filepath.Join(path, entry.Name()), entry); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (w *localWalk) entry(ctx context.Context, path string, entry fs.DirEntry) error {
+	info, err := os.Stat(path)
+	if err != nil {
+		return unlessGone(err)
+	}
+	if info.IsDir() && skippedFolder(entry.Name()) {
+		return nil
+	}
+	target := path
+	if entry.Type() == fs.ModeSymlink {
+		if target, err = filepath.EvalSymlinks(path); err != nil {
+			return unlessGone(err)
+		}
+		if w.inSkipped(target) {
+			return nil
+		}
+	}
+	switch {
+	case info.IsDir():
+		return w.folder(ctx, target)
+	case !info.Mode().IsRegular():
+		return nil
+	case target != path:
+		w.links = append(w.links, linkedFile{fileObject(filepath.ToSlash(path), info), target})
+		return nil
+	}
+	return w.emit(fileObject(filepath.ToSlash(path), info))
+}
+
+// inSkipped tells whether a link leads into a skipped folder from outside it.
+func (w *localWalk) inSkipped(target string) bool {
+	return slices.ContainsFunc(w.skip, func(folder string) bool {
+		return strings.HasPrefix(target, folder+string(filepath.Separator))
+	})
+}
+
+// linkedFiles emits the links that are not a second name for a listed file.
+func (w *localWalk) linkedFiles() error {
+	for _, link := range w.links {
+		listed := w.seen[filepath.Dir(link.target)] && filepath.Ext(link.target) == filepath.Ext(link.Path)
+		if listed || w.seen[link.target] {
+			continue
+		}
+		w.seen[link.target] = true
+		if err := w.emit(link.Object); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (local) Open(_ context.Context, file Object) (io.ReadCloser, error) {
+	return os.Open(file.Path)
+}
+
+func (local) Delete(_ context.Context, file Object) error {
+	info, err := os.Stat(file.Path)
+	if err != nil {
+		return unlessGone(err)
+	}
+	if fileObject(file.Path, info).Version != file.Version {
+		return fmt.Errorf("delete %s: %w", file.Path, ErrChanged)
+	}
+	return unlessGone(os.Remove(file.Path))
+}
+
+// fileObject describes a file on a file system, where size and time stand for the content.
+func fileObject(path string, info fs.FileInfo) Object {
+	modified := info.ModTime()
+	version := strconv.FormatInt(info.Size(), 10) + "-" + strconv.FormatInt(modified.UnixNano(), 10)
+	return Object{Path: path, Size: info.Size(), Modified: modified, Version: version}
+}
+
+// unlessGone drops the error about a file that vanished, or a link that leads nowhere.
+func unlessGone(err error) error {
+	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ELOOP) {
+		return nil
+	}
+	return err
+}
+
+// listing turns a walk, which returns the first error of emit, into a sequence.
+func listing(walk func(emit func(Object) error) error) iter.Seq2[Object, error] {
+	return func(yield func(Object, error) bool) {
+		err := walk(func(file Object) error {
+			if !yield(file, nil) {
+				return fs.SkipAll
+			}
+			return nil
+		})
+		if err != nil && !errors.Is(err, fs.SkipAll) {
+			yield(Object{}, err)
+		}
+	}
+}
