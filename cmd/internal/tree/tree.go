@@ -1,0 +1,24 @@
+// Package tree finds and reads the files of an output tree, whoever wrote it.
+package tree
+
+import (
+	"github.com/radaroutputrestructure/radar-output-restructure/format"
+	"github.com/radaroutputrestructure/radar-output-restructure/format/compress"
+	"github.com/radaroutputrestructure/radar-output-restructure/restructure/route"
+	"github.com/radaroutputrestructure/radar-output-restructure/target"
+)
+
+// Tree is an output tree, with what it takes to make sense of its files.
+type Tree struct {
+	Target target.Target
+	// Template gives the template of a topic, and for a blank topic that of all topics that
+	// have none of their own. The extension that it was made with does not matter.
+	Template func(topic string) *route.Template
+	// Topics names the topics that have a template of their own.
+	Topics []string
+	// Formats and Compressions, compress.None included, are recognised in any combination.
+	Formats      []format.Format
+	Compressions []compress.Compression
+	// Buckets are searched beside the target's own, for a template that picks the bucket.
+	Buckets []string
+}
