@@ -1,0 +1,142 @@
+version: "2"
+
+run:
+  allow-parallel-runners: true
+
+issues:
+  max-issues-per-linter: 0
+  max-same-issues: 0
+
+formatters:
+  enable: [gofmt, goimports]
+  settings:
+    goimports:
+      local-prefixes: [github.com/radaroutputrestructure/radar-output-restructure]
+
+linters:
+  default: standard # errcheck, govet, ineffassign, staticcheck, unused
+  enable:
+    - bidichk
+    - bodyclose
+    - copyloopvar
+    - depguard
+    - durationcheck
+    - errname
+    - errorlint
+    - gocheckcompilerdirectives
+    - gochecknoinits
+    - gocognit
+    - gocritic
+    - intrange
+    - makezero
+    - misspell
+    - modernize
+    - nilnesserr
+    - nolintlint
+    - nosprintfhostport
+    - reassign
+    - revive
+    - unconvert
+    - usestdlibvars
+    - usetesting
+    - wastedassign
+
+  exclusions:
+    rules:
+      # A wrapped io.EOF is a broken connection, not the end of the data.
+      - source: '[!=]= io\.EOF'
+        linters: [errorlint]
+      - path: _test\.go
+        linters: [gocognit]
+      # Only what others can import must document every name.
+      - path: (^|/)internal/
+        text: "^exported:"
+        linters: [revive]
+
+  settings:
+    errcheck:
+      exclude-functions: # messages to a terminal; and closing what was only read
+        - fmt.Fprint
+        - fmt.Fprintf
+        - fmt.Fprintln
+        - (io.ReadCloser).Close
+    gocognit:
+      min-complexity: 35
+    nolintlint:
+      require-explanation: true
+      require-specific: true
+    revive:
+      rules:
+        - name: context-as-argument
+          arguments: [{allowTypesBefore: "*testing.T,testing.TB"}]
+        - name: context-keys-type
+        - name: dot-imports
+        - name: error-return
+        - name: error-strings
+        - name: errorf
+        - name: exported
+          arguments: [disableStutteringCheck]
+        - name: package-comments
+        - name: receiver-naming
+        - name: time-equal
+        - name: unexported-return
+        - name: unreachable-code
+        - name: var-declaration
+
+    # A package imports only from the layers below its own:
+    # cmd, cleaner, restructure, restructure/route, offsets, then source, target and format
+    # (which do not know each other), then internal. Tests may import anything.
+    depguard:
+      rules:
+        product:
+          files: ["!$test", "!**/internal/*test*/**", "!**/examples/**", "!**/bench/**"]
+          deny:
+            - {pkg: github.com/hamba/avro, desc: it is the oracle of the tests; use format/avro}
+            - {pkg: github.com/radaroutputrestructure/radar-output-restructure/internal/avrotest, desc: only for tests}
+            - {pkg: github.com/radaroutputrestructure/radar-output-restructure/internal/testserver, desc: only for tests}
+        cleaner:
+          files: ["!$test", "${base-path}/cleaner/**"]
+          deny:
+            - &cmd {pkg: github.com/radaroutputrestructure/radar-output-restructure/cmd, desc: imports only go down}
+        restructure:
+          files: ["!$test", "${base-path}/restructure/**"]
+          deny:
+            - *cmd
+            - &cleaner {pkg: github.com/radaroutputrestructure/radar-output-restructure/cleaner, desc: imports only go down}
+        route:
+          files: ["!$test", "${base-path}/restructure/route/**"]
+          deny:
+            - {pkg: github.com/radaroutputrestructure/radar-output-restructure/restructure$, desc: imports only go down}
+        offsets:
+          files: ["!$test", "${base-path}/offsets/**"]
+          deny:
+            - *cmd
+            - *cleaner
+            - &restructure {pkg: github.com/radaroutputrestructure/radar-output-restructure/restructure, desc: imports only go down}
+        source:
+          files: ["!$test", "${base-path}/source/**"]
+          deny:
+            - *cmd
+            - *cleaner
+            - *restructure
+            - &offsets {pkg: github.com/radaroutputrestructure/radar-output-restructure/offsets, desc: imports only go down}
+            - &target {pkg: github.com/radaroutputrestructure/radar-output-restructure/target, desc: only the layers above know the target}
+            - &format {pkg: github.com/radaroutputrestructure/radar-output-restructure/format, desc: only the layers above know formats}
+        target:
+          files: ["!$test", "${base-path}/target/**"]
+          deny:
+            - *cmd
+            - *cleaner
+            - *restructure
+            - *offsets
+            - &source {pkg: github.com/radaroutputrestructure/radar-output-restructure/source, desc: only the layers above know the source}
+            - *format
+        format:
+          files: ["!$test", "${base-path}/format/**"]
+          deny: [*cmd, *cleaner, *restructure, *offsets, *source, *target]
+        below-format:
+          files: ["!$test", "${base-path}/format/avro/**", "${base-path}/format/compress/**"]
+          deny: [*format]
+        internal:
+          files: ["!$test", "${base-path}/internal/**", "!**/internal/*test*/**"]
+          deny: [*cmd, *cleaner, *restructure, *offsets, *source, *target, *format]
