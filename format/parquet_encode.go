@@ -1,0 +1,220 @@
+package format
+
+import (
+	"bytes"
+	"encoding/binary"
+	"math/big"
+	"slices"
+	"strconv"
+
+	"github.com/radaroutputrestructure/radar-output-restructure/format/avro"
+)
+
+// NewEncoder implements [Format].
+func (f Parquet) NewEncoder(schema *avro.Type, exclude []string) (Encoder, error) {
+	if _, err := f.codec(); err != nil {
+		return nil, err
+	}
+	e := &parquetEncoder{plans: planner{}, json: converter{notation: jsonText}}
+	e.root = e.plans.compile(schema, exclude)
+	var err error
+	if e.typed, err = planParquet(e.plans, e.root, false); err != nil {
+		return nil, err
+	}
+	return e, nil
+}
+
+type parquetEncoder struct {
+	plans planner
+	root  *plan
+	// A record with a value outside its type's range takes the raw layout, and so a file of
+	// its own kind. The value is kept, and cannot stop other programs from reading the rest.
+	typed, raw *parquetLayout
+
+	in      *avro.Decoder
+	end     int // the length of dst that the row must stay within
+	values  int // in all columns
+	misfit  bool
+	entries []mapEntry
+	spare   []byte
+	json    converter
+}
+
+func (e *parquetEncoder) Encode(dst []byte, record *avro.Decoder) ([]byte, Layout) {
+	before := *record
+	if row := e.row(dst, record, e.typed); !e.misfit || record.Err() != nil {
+		return row, e.typed
+	}
+	if e.raw == nil {
+		var err error
+		if e.raw, err = planParquet(e.plans, e.root, true); err != nil {
+			record.Fail(err)
+			return dst, nil
+		}
+	}
+	*record = before
+	return e.row(dst, record, e.raw), e.raw
+}
+
+func (e *parquetEncoder) row(dst []byte, record *avro.Decoder, layout *parquetLayout) []byte {
+	start := len(dst)
+	e.in, e.end, e.values, e.misfit = record, start+maxRowSize, 0, false
+	dst = e.value(append(dst, make([]byte, parquetRowPrefix)...), layout.root)
+	e.fits(dst)
+	setRowLength(dst[start:])
+	return dst
+}
+
+// fits ends the record once its row is too large.
+func (e *parquetEncoder) fits(dst []byte) bool {
+	if len(dst) > e.end {
+		e.in.Fail(errRowSize)
+	} else if e.values > maxParquetValues {
+		e.in.Fail(errParquetValues)
+	}
+	return e.in.Err() == nil
+}
+
+func (e *parquetEncoder) value(dst []byte, f *parquetField) []byte {
+	member := 0
+	if f.branches != nil {
+		branch := e.in.Index(len(f.branches))
+		if branch < 0 {
+			return dst
+		}
+		member = f.branches[branch]
+	}
+	if member < 0 || f.kind == avro.Null {
+		e.values += f.end - f.first
+		return appendAvroBoolean(dst, false)
+	}
+	if f.Optional {
+		dst = appendAvroBoolean(dst, true)
+	}
+	if f.kind == avro.Union {
+		chosen := f.Members[member]
+		e.values += f.end - f.first - (chosen.end - chosen.first)
+		dst, f = binary.AppendVarint(dst, int64(member)), chosen
+	}
+	switch f.kind {
+	case avro.Record:
+		return e.record(dst, f)
+	case avro.Array:
+		return e.array(dst, f)
+	case avro.Map:
+		return e.sortedMap(dst, f)
+	}
+	e.values++
+	return e.leaf(dst, f)
+}
+
+func (e *parquetEncoder) leaf(dst []byte, f *parquetField) []byte {
+	var data []byte
+	switch t := f.source.source; t.Kind {
+	case avro.Boolean:
+		return appendAvroBoolean(dst, e.in.Boolean())
+	case avro.Int, avro.Long:
+		v := e.in.Long()
+		e.misfit = e.misfit || v < f.min || v > f.max
+		return binary.AppendVarint(dst, v)
+	case avro.Float:
+		return append(dst, e.in.Fixed(4)...)
+	case avro.Double:
+		return append(dst, e.in.Fixed(8)...)
+	case avro.String:
+		data = validUTF8(e.in.Bytes())
+	case avro.Bytes:
+		data = e.in.Bytes()
+	case avro.Fixed:
+		data = e.in.Fixed(t.Size)
+	case avro.Enum:
+		if i := e.in.Index(len(t.Symbols)); i >= 0 {
+			e.spare = append(e.spare[:0], t.Symbols[i]...)
+			data = e.spare
+		}
+	default:
+		e.json.in, e.json.end, e.json.trace = e.in, e.end-len(dst), e.json.trace[:0]
+		e.spare = e.json.value(e.spare[:0], f.source)
+		data = bytes.TrimSuffix(e.spare, []byte{','})
+	}
+	e.misfit = e.misfit || f.Precision > 0 && !fitsDecimal(data, f.Precision)
+	if f.kind == avro.Fixed {
+		return append(dst, data...)
+	}
+	return appendAvroBytes(dst, data)
+}
+
+// fitsDecimal reports whether a two's complement integer has no more than that many digits.
+func fitsDecimal(data []byte, precision int) bool {
+	if len(data) == 0 || len(data) > decimalSize(precision) {
+		return false
+	}
+	v := new(big.Int).SetBytes(data)
+	if data[0] >= 0x80 {
+		v.Sub(new(big.Int).Lsh(big.NewInt(1), uint(8*len(data))), v)
+	}
+	return len(v.Text(10)) <= precision
+}
+
+func (e *parquetEncoder) record(dst []byte, f *parquetField) []byte {
+	fields, members := f.source.fields, f.Members
+	e.in.Enter(len(fields))
+	for i := 0; i < len(fields) && e.fits(dst); i++ {
+		if fields[i].excluded {
+			e.in.Skip(fields[i].source)
+		} else {
+			dst, members = e.value(dst, members[0]), members[1:]
+		}
+	}
+	e.in.Leave()
+	return dst
+}
+
+func (e *parquetEncoder) array(dst []byte, f *parquetField) []byte {
+	start, index := len(dst), 0
+	for count := e.in.Items(); count > 0; count = e.in.Items() {
+		for end := index + count; index < end && e.fits(dst); index++ {
+			if f.source.special != nil && f.source.member(strconv.Itoa(index)).excluded {
+				e.in.Skip(f.source.elem.source)
+			} else {
+				dst = e.value(appendAvroBoolean(dst, true), f.Members[0])
+			}
+		}
+	}
+	return e.endItems(dst, start, f)
+}
+
+func (e *parquetEncoder) endItems(dst []byte, start int, f *parquetField) []byte {
+	if len(dst) == start {
+		e.values += f.end - f.first
+	}
+	return appendAvroBoolean(dst, false)
+}
+
+// sortedMap orders entries by key, and keeps the last of those with one key, as JSON does.
+func (e *parquetEncoder) sortedMap(dst []byte, f *parquetField) []byte {
+	start, outer := len(dst), len(e.entries)
+	for count := e.in.Items(); count > 0; count = e.in.Items() {
+		for ; count > 0 && e.fits(dst); count-- {
+			entry := mapEntry{key: validUTF8(e.in.Bytes()), start: len(dst)}
+			if f.source.member(string(entry.key)).excluded {
+				e.in.Skip(f.source.elem.source)
+				continue
+			}
+			e.values++
+			dst = e.value(appendAvroBytes(appendAvroBoolean(dst, true), entry.key), f.Members[1])
+			entry.end = len(dst)
+			e.entries = append(e.entries, entry)
+		}
+	}
+	entries := e.entries[outer:]
+	slices.SortStableFunc(entries, func(a, b mapEntry) int { return bytes.Compare(a.key, b.key) })
+	e.spare, dst = append(e.spare[:0], dst[start:]...), dst[:start]
+	for i, entry := range entries {
+		if i+1 == len(entries) || !bytes.Equal(entry.key, entries[i+1].key) {
+			dst = append(dst, e.spare[entry.start-start:entry.end-start]...)
+		}
+	}
+	e.entries = e.entries[:outer]
+	return e.endItems(dst, start, f)
+}

@@ -1,0 +1,223 @@
+package format
+
+import (
+	"cmp"
+	"encoding/binary"
+	"errors"
+	"io"
+	"math"
+
+	"github.com/parquet-go/parquet-go"
+
+	"github.com/radaroutputrestructure/radar-output-restructure/format/avro"
+)
+
+var errParquetColumns = errors.New("the columns of the Parquet file do not make whole rows")
+
+// parquetReader puts rows together from the columns, holding one page of each.
+type parquetReader struct {
+	layout  *parquetLayout
+	stored  io.ReaderAt
+	file    *parquet.File // nil if it is not ours
+	columns []parquetColumn
+
+	nextGroup int
+	groupRows int64 // left in this row group
+	rowsRead  int64
+	row       []byte
+	values    int // in this row
+	err       error
+}
+
+func (r *parquetReader) Layout() Layout { return r.layout }
+
+func (r *parquetReader) Next() ([]byte, error) {
+	if r.file != nil && r.err == nil {
+		var found bool
+		if found, r.err = r.readRow(); found {
+			return r.row, nil
+		}
+	}
+	if r.err == nil {
+		r.err = io.EOF
+	}
+	return nil, r.err
+}
+
+func (r *parquetReader) readRow() (found bool, err error) {
+	defer catchParquetFault(&err)
+	for r.groupRows == 0 {
+		if more, err := r.openGroup(); !more {
+			return false, err
+		}
+	}
+	r.groupRows--
+	r.rowsRead++
+	r.row, r.values = append(r.row[:0], make([]byte, parquetRowPrefix)...), 0
+	r.value(r.layout.root, 0)
+	setRowLength(r.row)
+	return r.err == nil, r.err
+}
+
+// openGroup moves to the next row group, after checking that nothing was left unread.
+func (r *parquetReader) openGroup() (more bool, err error) {
+	for i := 0; i < len(r.columns) && r.nextGroup > 0; i++ {
+		if r.peek(i) != nil || r.err != nil {
+			return false, cmp.Or(r.err, errParquetColumns)
+		}
+	}
+	groups := r.file.RowGroups()
+	if r.nextGroup == len(groups) {
+		if r.rowsRead != r.file.NumRows() {
+			return false, errParquetColumns
+		}
+		return false, nil
+	}
+	group := groups[r.nextGroup]
+	for i, chunk := range group.ColumnChunks() {
+		if err := checkPages(r.stored, &r.file.Metadata().RowGroups[r.nextGroup].Columns[i].MetaData); err != nil {
+			return false, err
+		}
+		r.columns[i].pages = chunk.Pages()
+	}
+	r.nextGroup, r.groupRows = r.nextGroup+1, group.NumRows()
+	return true, nil
+}
+
+func (r *parquetReader) fail(err error) { r.err = cmp.Or(r.err, err) }
+
+// peek gives a column's next value, or nil at its end or after a fault.
+func (r *parquetReader) peek(column int) *parquet.Value {
+	c := &r.columns[column]
+	if len(c.unread) == 0 && r.err == nil {
+		r.err = c.fill()
+	}
+	if len(c.unread) == 0 || r.err != nil {
+		return nil
+	}
+	return &c.unread[0]
+}
+
+// take gives a column's next value, which must have the levels that the other columns imply.
+func (r *parquetReader) take(column, repeated, defined int) parquet.Value {
+	v := r.peek(column)
+	if v == nil || v.RepetitionLevel() != repeated || v.DefinitionLevel() != defined {
+		r.fail(errParquetColumns)
+		return parquet.Value{}
+	}
+	if r.values++; r.values > maxParquetValues {
+		r.fail(errParquetValues)
+	}
+	r.columns[column].unread = r.columns[column].unread[1:]
+	return *v
+}
+
+// reaches reports whether a field's next value is defined up to a level. If not, it passes over it.
+func (r *parquetReader) reaches(f *parquetField, repeated, defined int) bool {
+	if v := r.peek(f.first); v != nil && v.DefinitionLevel() >= defined {
+		return true
+	}
+	for column := f.first; column < f.end; column++ {
+		r.take(column, repeated, defined-1)
+	}
+	return false
+}
+
+func (r *parquetReader) value(f *parquetField, repeated int) {
+	if f.Optional {
+		present := r.reaches(f, repeated, f.defined)
+		if r.row = appendAvroBoolean(r.row, present); !present {
+			return
+		}
+	}
+	r.present(f, repeated)
+}
+
+func (r *parquetReader) present(f *parquetField, repeated int) {
+	switch f.kind {
+	case avro.Record:
+		for _, member := range f.Members {
+			r.value(member, repeated)
+		}
+	case avro.Union:
+		found := 0
+		for i, member := range f.Members {
+			if r.reaches(member, repeated, member.defined) {
+				found++
+				r.row = binary.AppendVarint(r.row, int64(i))
+				r.present(member, repeated)
+			}
+		}
+		if found != 1 {
+			r.fail(errParquetColumns)
+		}
+	case avro.Array, avro.Map:
+		for more := r.reaches(f, repeated, f.defined+1); more; repeated = f.repeated {
+			r.row = appendAvroBoolean(r.row, true)
+			for _, member := range f.Members {
+				r.value(member, repeated)
+			}
+			next := r.peek(f.first)
+			more = next != nil && next.RepetitionLevel() == f.repeated
+		}
+		r.row = appendAvroBoolean(r.row, false)
+	default:
+		r.leaf(f, r.take(f.first, repeated, f.defined))
+	}
+}
+
+func (r *parquetReader) leaf(f *parquetField, v parquet.Value) {
+	switch f.kind {
+	case avro.Null:
+		r.fail(errParquetColumns)
+	case avro.Boolean:
+		r.row = appendAvroBoolean(r.row, v.Boolean())
+	case avro.Int:
+		r.row = binary.AppendVarint(r.row, int64(v.Int32()))
+	case avro.Long:
+		r.row = binary.AppendVarint(r.row, v.Int64())
+	case avro.Float:
+		r.row = binary.LittleEndian.AppendUint32(r.row, math.Float32bits(v.Float()))
+	case avro.Double:
+		r.row = binary.LittleEndian.AppendUint64(r.row, math.Float64bits(v.Double()))
+	case avro.Fixed:
+		r.row = append(r.row, v.ByteArray()...)
+	default:
+		r.row = appendAvroBytes(r.row, v.ByteArray())
+	}
+	if len(r.row) > maxRowSize {
+		r.fail(errRowSize)
+	}
+}
+
+// parquetColumn reads the values of one column in a row group.
+type parquetColumn struct {
+	pages  parquet.Pages // nil at the end
+	page   parquet.Page
+	values parquet.ValueReader // nil between pages
+	buffer [64]parquet.Value
+	unread []parquet.Value // these point into the page
+}
+
+// fill reads more values, unless the column is at its end.
+func (c *parquetColumn) fill() (err error) {
+	for c.pages != nil && len(c.unread) == 0 {
+		if c.values == nil {
+			parquet.Release(c.page)
+			if c.page, err = c.pages.ReadPage(); err == io.EOF {
+				err, c.pages = c.pages.Close(), nil
+				return err
+			} else if err != nil {
+				return err
+			}
+			c.values = c.page.Values()
+		}
+		n, err := c.values.ReadValues(c.buffer[:])
+		if c.unread = c.buffer[:n]; err == io.EOF {
+			c.values = nil
+		} else if err != nil || n == 0 {
+			return cmp.Or(err, io.ErrNoProgress)
+		}
+	}
+	return nil
+}

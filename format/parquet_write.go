@@ -1,0 +1,159 @@
+package format
+
+import (
+	"errors"
+	"fmt"
+	"io"
+
+	"github.com/parquet-go/parquet-go"
+
+	"github.com/radaroutputrestructure/radar-output-restructure/format/avro"
+)
+
+// Sizes count the bytes of rows, and one more for each value, since an absent one takes room too.
+const (
+	parquetBatchSize    = 16 << 10
+	parquetRowGroupSize = 16 << 20
+	parquetPageSize     = 128 << 10
+	// parquetPagesSize is shared by the open pages of all columns.
+	parquetPagesSize = 4 << 20
+)
+
+// NewWriter implements [Format].
+func (f Parquet) NewWriter(content io.Writer, layout Layout) (Writer, error) {
+	l := layout.(*parquetLayout)
+	if l.root == nil {
+		return nil, errors.New("the Parquet file is another program's, and cannot be continued")
+	}
+	codec, err := f.codec()
+	if err != nil {
+		return nil, err
+	}
+	file := parquet.NewGenericWriter[any](content, l.schema,
+		parquet.Compression(codec),
+		parquet.KeyValueMetadata(parquetLayoutKey, l.signature),
+		&parquet.WriterConfig{CreatedBy: parquetWriterName},
+		parquet.DataPageVersion(1), // which every reader knows
+		parquet.DataPageStatistics(false),
+		parquet.PageBufferSize(min(parquetPageSize, parquetPagesSize/l.root.end)),
+		parquet.WriteBufferSize(0),
+	)
+	return &parquetWriter{layout: l, file: file, columns: make([][]parquet.Value, l.root.end)}, nil
+}
+
+// parquetWriter takes rows apart into columns, which it hands to the file in batches.
+type parquetWriter struct {
+	layout  *parquetLayout
+	file    *parquet.GenericWriter[any]
+	in      avro.Decoder
+	columns [][]parquet.Value
+	held    []byte // the rows that columns point into
+	// batchSize and groupSize tell how much is not yet passed on.
+	batchSize, groupSize int
+}
+
+func (w *parquetWriter) Write(rows []byte, layout Layout) error {
+	if layout.Signature() != w.layout.signature {
+		return errors.New("rows do not have the Parquet file's schema")
+	}
+	for len(rows) > 0 {
+		var row []byte
+		row, rows = w.layout.Split(rows)
+		w.held = append(w.held, row...)
+		w.in.Reset(w.held[len(w.held)-len(row):])
+		w.in.Fixed(parquetRowPrefix)
+		if w.value(w.layout.root, 0); w.in.Err() != nil || len(w.in.Rest()) > 0 {
+			return errors.New("a row does not follow the Parquet file's schema")
+		}
+		if w.batchSize += len(row); w.batchSize >= parquetBatchSize {
+			if err := w.flush(); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func (w *parquetWriter) flush() error {
+	for i, column := range w.file.ColumnWriters() {
+		if _, err := column.WriteRowValues(w.columns[i]); err != nil {
+			return fmt.Errorf("writing a Parquet column: %w", err)
+		}
+		w.columns[i] = w.columns[i][:0]
+	}
+	w.groupSize += w.batchSize
+	w.held, w.batchSize = w.held[:0], 0
+	if w.groupSize < parquetRowGroupSize {
+		return nil
+	}
+	w.groupSize = 0
+	return w.file.Flush()
+}
+
+func (w *parquetWriter) Close() error {
+	if err := w.flush(); err != nil {
+		return err
+	}
+	return w.file.Close()
+}
+
+// value takes a field's value off the row. Repeated is the repetition level of its first values.
+func (w *parquetWriter) value(f *parquetField, repeated int) {
+	if f.Optional && !w.in.Boolean() {
+		w.absent(f, repeated, f.defined-1)
+		return
+	}
+	if f.kind == avro.Union {
+		chosen := f.Members[max(0, w.in.Index(len(f.Members)))]
+		for _, member := range f.Members {
+			if member != chosen {
+				w.absent(member, repeated, f.defined)
+			}
+		}
+		f = chosen
+	}
+	switch f.kind {
+	case avro.Record:
+		for _, member := range f.Members {
+			w.value(member, repeated)
+		}
+	case avro.Array, avro.Map:
+		more := w.in.Boolean()
+		if !more {
+			w.absent(f, repeated, f.defined)
+		}
+		for ; more; more, repeated = w.in.Boolean(), f.repeated {
+			for _, member := range f.Members {
+				w.value(member, repeated)
+			}
+		}
+	default:
+		w.columns[f.first] = append(w.columns[f.first], w.leaf(f).Level(repeated, f.defined, f.first))
+		w.batchSize++
+	}
+}
+
+func (w *parquetWriter) absent(f *parquetField, repeated, defined int) {
+	for column := f.first; column < f.end; column++ {
+		w.columns[column] = append(w.columns[column], parquet.NullValue().Level(repeated, defined, column))
+	}
+	w.batchSize += f.end - f.first
+}
+
+func (w *parquetWriter) leaf(f *parquetField) parquet.Value {
+	switch f.kind {
+	case avro.Boolean:
+		return parquet.BooleanValue(w.in.Boolean())
+	case avro.Int:
+		return parquet.Int32Value(int32(w.in.Long()))
+	case avro.Long:
+		return parquet.Int64Value(w.in.Long())
+	case avro.Float:
+		return parquet.FloatValue(w.in.Float())
+	case avro.Double:
+		return parquet.DoubleValue(w.in.Double())
+	case avro.Fixed:
+		return parquet.FixedLenByteArrayValue(w.in.Fixed(f.Size))
+	}
+	return parquet.ByteArrayValue(w.in.Bytes())
+}
