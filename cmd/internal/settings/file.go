@@ -1,0 +1,68 @@
+package settings
+
+import (
+	"bytes"
+	"cmp"
+	"errors"
+	"io"
+	"io/fs"
+	"os"
+	"reflect"
+	"regexp"
+
+	"gopkg.in/yaml.v3"
+)
+
+// readFile lays a file over the defaults. Only the default file may be missing.
+func (s *Settings) readFile(name string) error {
+	file := cmp.Or(name, defaultFile)
+	data, err := os.ReadFile(file)
+	if name == "" && errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	if err != nil {
+		return &Error{Key: "the settings file", Err: err}
+	}
+	s.File = file
+
+	documents := yaml.NewDecoder(bytes.NewReader(data))
+	for read := false; ; {
+		var document yaml.Node
+		if err := documents.Decode(&document); errors.Is(err, io.EOF) {
+			return nil
+		} else if err != nil {
+			return syntaxError(file, err)
+		}
+		root := document.Content[0]
+		if isNull(root) {
+			continue
+		}
+		if read {
+			return s.errorAt(&document, "", errors.New("a second document starts here; remove this line"))
+		}
+		if err := s.decode(root, root, "", reflect.ValueOf(s).Elem()); err != nil {
+			return err
+		}
+		read = true
+	}
+}
+
+var (
+	syntaxMessage = regexp.MustCompile(`(?s)^yaml: (?:line (\d+): )?(.*)`)
+	unknownAnchor = regexp.MustCompile(`^unknown anchor '.*`)
+)
+
+func syntaxError(file string, err error) error {
+	message := err.Error()
+	if match := syntaxMessage.FindStringSubmatch(message); match != nil {
+		if message = match[2]; match[1] != "" {
+			file += ":" + match[1]
+		}
+	}
+	// The anchor's name may be a password that starts with a star.
+	message = unknownAnchor.ReplaceAllLiteralString(message, "a value starts with * but names no anchor; put it in quotes")
+	if message == "found character that cannot start any token" {
+		message += "; indent with spaces, not tabs, and put a value that starts with @, % or ` in quotes"
+	}
+	return &Error{Where: file, Err: errors.New("not valid YAML: " + message)}
+}

@@ -1,0 +1,122 @@
+package settings
+
+import (
+	"cmp"
+	"net/url"
+	"path"
+	"regexp"
+	"slices"
+	"strings"
+)
+
+func (s *Settings) checkSource(Input) error {
+	source := &s.Source.Storage
+	if source.Type == "local" && !s.given("worker.minimumFileAge") {
+		s.Worker.MinimumFileAge = 0
+	}
+	if source.isObjectStore() {
+		for i, input := range s.Paths.Inputs {
+			s.Paths.Inputs[i] = objectPath(input)
+		}
+	} else if slices.Contains(s.Paths.Inputs, "") {
+		return s.problemf("paths.inputs", "an input is blank")
+	}
+	return s.checkStorage("source", source)
+}
+
+func (s *Settings) checkTarget(Input) error {
+	target, paths := &s.Target.Storage, &s.Paths
+	if paths.Bucket.Format != "" {
+		if target.Type == "local" {
+			return s.problemf("paths.bucket.format", "a local target has no buckets; make it the first folder of paths.path.format")
+		}
+		// The state needs a bucket that no record chooses.
+		target.S3.Bucket = cmp.Or(target.S3.Bucket, paths.Bucket.DefaultName)
+		target.Azure.Container = cmp.Or(target.Azure.Container, paths.Bucket.DefaultName)
+	}
+	if target.isObjectStore() {
+		paths.Output, paths.State = objectPath(paths.Output), objectPath(paths.State)
+	} else if paths.Output == "" {
+		return s.problemf("paths.output", `is blank; the working folder is "."`)
+	}
+	return s.checkStorage("target", target)
+}
+
+func (s *Storage) isObjectStore() bool { return s.Type == "s3" || s.Type == "azure" }
+
+func objectPath(name string) string { return path.Clean("/" + name)[1:] }
+
+func (s *Settings) checkStorage(side string, storage *Storage) error {
+	if !s.given(side+".type") && (storage.S3.Bucket != "" || storage.Azure.Container != "" || len(storage.HDFS.NameNodes) > 0) {
+		warning := s.problemf(side+".type", "is not set, so the %s is local although a bucket, container or name node is given", side)
+		s.Warnings = append(s.Warnings, warning.Error())
+	}
+	switch storage.Type {
+	case "hdfs":
+		return s.checkHDFS(side+".hdfs.", storage.HDFS)
+	case "s3":
+		return s.checkS3(side+".s3.", &storage.S3)
+	case "azure":
+		return s.checkAzure(side+".azure.", &storage.Azure)
+	}
+	return nil
+}
+
+var nameNode = regexp.MustCompile(`^([\w.-]+|\[[0-9a-fA-F:.]+\])(:\d{1,5})?$`)
+
+func (s *Settings) checkHDFS(block string, hdfs HDFS) error {
+	for i, node := range hdfs.NameNodes {
+		// Hadoop's own settings spell a name node as a URL.
+		if hdfs.NameNodes[i] = strings.TrimSuffix(strings.TrimPrefix(node, "hdfs://"), "/"); !nameNode.MatchString(hdfs.NameNodes[i]) {
+			return s.problemf(block+"nameNodes", "%s is not host or host:port", shown(node))
+		}
+	}
+	return nil
+}
+
+func (s *Settings) checkS3(block string, s3 *S3) error {
+	variable := strings.ToUpper(strings.ReplaceAll(block, ".", "_"))
+	switch {
+	case s3.Endpoint == "":
+		return s.problemf(block+"endpoint", "is needed, here or in %sENDPOINT; for AWS it is https://s3.amazonaws.com", variable)
+	case s3.Bucket == "":
+		return s.problemf(block+"bucket", "is needed, here or in %sBUCKET", variable)
+	case strings.Contains(s3.Bucket, "/"):
+		return s.problemf(block+"bucket", "is only the bucket's name; folders go in paths.inputs and paths.output")
+	case s3.AccessToken != "" && s3.SecretKey == "":
+		return s.problemf(block+"accessToken", "needs secretKey or %sSECRET_KEY with it", variable)
+	case s3.AccessToken == "" && s3.SecretKey != "":
+		return s.problemf(block+"secretKey", "needs accessToken or %sACCESS_TOKEN with it", variable)
+	}
+	return cmp.Or(s.checkEndpoint(block+"endpoint", &s3.Endpoint), s.checkTimeouts(block, s3.Timeouts))
+}
+
+func (s *Settings) checkAzure(block string, azure *Azure) error {
+	// The Azure portal hands out the endpoint and a SAS token as one URL.
+	endpoint, token, _ := strings.Cut(azure.Endpoint, "?")
+	azure.Endpoint, azure.SASToken = endpoint, cmp.Or(azure.SASToken, token)
+	switch {
+	case azure.Endpoint == "":
+		return s.problemf(block+"endpoint", "is needed, as in https://ACCOUNT.blob.core.windows.net")
+	case azure.Container == "":
+		return s.problemf(block+"container", "is needed")
+	case azure.AccountKey != "" && azure.AccountName == "":
+		return s.problemf(block+"accountKey", "needs accountName with it")
+	case azure.Password != "" && azure.Username == "":
+		return s.problemf(block+"password", "needs username with it")
+	}
+	return cmp.Or(s.checkEndpoint(block+"endpoint", &azure.Endpoint), s.checkTimeouts(block, azure.Timeouts),
+		atLeast(s, block+"responseTimeout", azure.ResponseTimeout, 1))
+}
+
+func (s *Settings) checkEndpoint(key string, endpoint *string) error {
+	if !strings.Contains(*endpoint, "://") {
+		*endpoint = "https://" + *endpoint
+	}
+	address, err := url.Parse(strings.TrimRight(*endpoint, "/"))
+	if err != nil || address.Scheme != "http" && address.Scheme != "https" || address.Hostname() == "" || strings.ContainsAny(*endpoint, "@?#") {
+		return s.problemf(key, "the form is http[s]://host[:port], with no keys in it")
+	}
+	*endpoint = address.String()
+	return nil
+}

@@ -1,0 +1,65 @@
+package settings
+
+import "maps"
+
+// TopicOverrides is one entry of the block "topics". What is nil follows the global setting.
+type TopicOverrides struct {
+	Exclude           bool      `yaml:"exclude,omitempty"`
+	ExcludeFromDelete bool      `yaml:"excludeFromDelete,omitempty"`
+	ExcludeFields     *[]string `yaml:"excludeFields,omitempty"`
+	Deduplication     struct {
+		Enable         *bool     `yaml:"enable,omitempty"`
+		DistinctFields *[]string `yaml:"distinctFields,omitempty"`
+		IgnoreFields   *[]string `yaml:"ignoreFields,omitempty"`
+	} `yaml:"deduplication,omitempty"`
+	PathProperties *Template `yaml:"pathProperties,omitempty"`
+}
+
+// Topic holds the settings in force for one topic.
+type Topic struct {
+	Exclude           bool
+	ExcludeFromDelete bool
+	ExcludeFields     []string
+	Deduplication     Deduplication
+	Path              Template
+	// PathKey is the block that Path comes from, for [Settings.Problem]:
+	// "paths.path", or "topics.NAME.pathProperties".
+	PathKey string
+}
+
+// Topic gives the settings of any topic, whether or not the file names it.
+func (s *Settings) Topic(name string) Topic {
+	own, global := s.Topics[name], s.Format.Deduplication
+	topic := Topic{
+		Exclude:           own.Exclude,
+		ExcludeFromDelete: own.ExcludeFromDelete,
+		ExcludeFields:     valueOr(own.ExcludeFields, s.Format.ExcludeFields),
+		Deduplication: Deduplication{
+			Enable:         valueOr(own.Deduplication.Enable, global.Enable),
+			DistinctFields: valueOr(own.Deduplication.DistinctFields, global.DistinctFields),
+			IgnoreFields:   valueOr(own.Deduplication.IgnoreFields, global.IgnoreFields),
+		},
+		Path:    s.Paths.Path,
+		PathKey: "paths.path",
+	}
+	if own.PathProperties != nil {
+		topic.Path, topic.PathKey = *own.PathProperties, "topics."+name+".pathProperties"
+		topic.Path.Properties = merged(s.Paths.Path.Properties, own.PathProperties.Properties)
+	}
+	return topic
+}
+
+func valueOr[T any](value *T, otherwise T) T {
+	if value == nil {
+		return otherwise
+	}
+	return *value
+}
+
+// merged gives a new map, in which over wins.
+func merged(under, over map[string]string) map[string]string {
+	all := map[string]string{}
+	maps.Copy(all, under)
+	maps.Copy(all, over)
+	return all
+}
