@@ -13,6 +13,7 @@ import (
 	"github.com/klauspost/compress/snappy"
 	"github.com/klauspost/compress/zstd"
 	"github.com/ulikunitz/xz"
+	"github.com/ulikunitz/xz/lzma"
 )
 
 // inflater decompresses blocks, and keeps its decoders and buffer for the next.
@@ -47,7 +48,7 @@ func (f *inflater) inflate(codec string, block []byte) (_ []byte, err error) {
 	case "bzip2":
 		stream = bzip2.NewReader(&f.stored)
 	case "xz":
-		stream, err = xz.NewReader(&f.stored)
+		stream, err = newXZ(block)
 	default:
 		err = errors.New("it is not one of Avro's")
 	}
@@ -67,6 +68,20 @@ var errInflatedSize = pastLimit("the inflated size of a block", maxBlockSize)
 // newZstd makes a decoder that runs no goroutines, and so needs no Close.
 func newZstd(r io.Reader) (*zstd.Decoder, error) {
 	return zstd.NewReader(r, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(2*maxBlockSize))
+}
+
+// newXZ first looks at the size of the dictionary, which the library allocates as claimed.
+func newXZ(stream []byte) (io.Reader, error) {
+	const streamHeaderSize = 12
+	if rest := stream[min(streamHeaderSize, len(stream)):]; len(rest) > 0 {
+		// A block header starts with its length in words, and ends in the dictionary's size and padding.
+		if header := bytes.TrimRight(rest[:min(4*int(rest[0]), len(rest))], "\x00"); len(header) > 0 {
+			if size, _ := lzma.DecodeDictCap(header[len(header)-1]); size > maxBlockSize {
+				return nil, pastLimit("the size of its dictionary", maxBlockSize)
+			}
+		}
+	}
+	return xz.ReaderConfig{DictCap: lzma.MinDictCap}.NewReader(bytes.NewReader(stream))
 }
 
 func (f *inflater) checkedSnappy(block []byte) ([]byte, error) {

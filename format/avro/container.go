@@ -93,10 +93,13 @@ func (c *Container) Next() (records int, data []byte, err error) {
 	if c.ended {
 		return 0, nil, io.EOF
 	}
-	if _, err := c.in.Peek(1); err == io.EOF {
+	// Peek gives a fault only once, and a reader may go on after it as if nothing were missing.
+	if _, err = c.in.Peek(1); err == io.EOF {
 		return 0, nil, io.EOF
+	} else if err == nil {
+		records, data, err = c.readBlock()
 	}
-	if records, data, err = c.readBlock(); err != nil {
+	if err != nil {
 		c.ended = true
 		return 0, nil, truncation(err)
 	}

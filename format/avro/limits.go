@@ -12,7 +12,7 @@ import (
 var ErrLimit = errors.New("past the limit")
 
 const (
-	maxHeaderSize   = 16 << 20
+	maxHeaderSize   = 4 << 20  // a parsed schema can take 50 times the room of its text
 	maxBlockSize    = 64 << 20 // stored, and inflated
 	maxBlockRecords = 1 << 22
 	maxBlockValues  = 1 << 27
