@@ -9,8 +9,12 @@ import (
 	"iter"
 )
 
-// stateFolder is where the journal and the staging live, unless they are moved.
-const stateFolder = ".restructure"
+const (
+	// stateFolder is where the journal and the staging live, unless they are moved.
+	stateFolder = ".restructure"
+	// parallelWrites hides the latency of requests, and lets a file system group its syncs.
+	parallelWrites = 32
+)
 
 // ErrLocked says that another process holds a lock.
 var ErrLocked = errors.New("another process is working on it")
@@ -80,11 +84,13 @@ type Target interface {
 	// Prepare comes before any write. It reports whether CreateState and Publish are atomic
 	// between processes; if not, the caller must keep other writers out.
 	Prepare(ctx context.Context) (atomic bool, err error)
-	// Lock takes a folder of the state for this process, or returns ErrLocked. It only saves
-	// wasted work, and a target that has no locks returns a nil function.
-	Lock(folder string) (unlock func(), err error)
+	// Lock takes a folder of the state for the owner, or returns ErrLocked.
+	// It only saves wasted work, so a target that has no locks lets everyone in.
+	Lock(folder, owner string) (unlock func(), err error)
+	// LockOwner names who holds the lock of a folder, if anyone does.
+	LockOwner(folder string) (string, error)
 
-	// ListState gives the names in a folder of the state, stagings included.
+	// ListState gives the names in a folder of the state, stagings included. The top is "".
 	ListState(ctx context.Context, folder string) ([]string, error)
 	// ReadState reads a file of the state. If there is none, the error matches fs.ErrNotExist.
 	ReadState(ctx context.Context, name string) ([]byte, error)
@@ -96,8 +102,8 @@ type Target interface {
 
 	// Stage starts a staging under a state name that was never used before.
 	Stage(name string) (Staging, error)
-	// Publish puts each file of a sealed staging in place, in order of dependence, atomically and
-	// durably. It may be repeated at any time, by anyone. It leaves alone a file that is neither the
+	// Publish puts each file of a sealed staging in place, atomically and durably.
+	// It may be repeated at any time, by anyone. It leaves alone a file that is neither the
 	// version to replace nor the new one, and then reports a conflict. A staging that was removed
 	// counts as published.
 	Publish(ctx context.Context, staging string, files []Staged) (conflict bool, err error)

@@ -1,0 +1,118 @@
+package target
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"iter"
+	"os"
+	"path"
+	"path/filepath"
+	"strings"
+)
+
+// LocalOptions adjust a [Local] target.
+type LocalOptions struct {
+	// State is the folder of the state, on the same file system as the tree.
+	// Blank is .restructure in the tree.
+	State string
+	// Owner, if set, is given each new file and folder.
+	Owner *Owner
+}
+
+// Owner is a user and a group. Either may be -1, to leave it as it is.
+type Owner struct{ UserID, GroupID int }
+
+// Local is a tree in a folder, on a file system that has hard links. It ignores buckets.
+// Symbolic links are followed as long as they stay inside the folder.
+func Local(root string, options LocalOptions) Target {
+	return &local{
+		root:  filepath.Clean(root),
+		state: filepath.Clean(cmp.Or(options.State, filepath.Join(root, stateFolder))),
+		disk:  disk{owner: options.Owner, sync: (*os.File).Sync},
+	}
+}
+
+type local struct {
+	root, state string
+	disk
+}
+
+func (l *local) List(ctx context.Context, prefix Path) iter.Seq2[string, error] {
+	return func(yield func(string, error) bool) {
+		root, err := os.OpenRoot(l.root)
+		if err == nil {
+			defer root.Close()
+			folder, start := path.Split(prefix.Name)
+			err = l.walk(ctx, root, folder, start, yield)
+		}
+		if err != nil && !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, fs.SkipAll) {
+			yield("", fmt.Errorf("list %s: %w", l.root, err))
+		}
+	}
+}
+
+// walk yields what starts with start in a folder, which is blank or ends in a slash.
+func (l *local) walk(ctx context.Context, root *os.Root, folder, start string, yield func(string, error) bool) error {
+	dir, err := root.Open(path.Clean(folder))
+	if err != nil {
+		return err
+	}
+	entries, err := dir.ReadDir(-1)
+	if err = cmp.Or(err, dir.Close(), ctx.Err()); err != nil {
+		return err
+	}
+	for _, entry := range entries {
+		switch name := folder + entry.Name(); {
+		case !strings.HasPrefix(entry.Name(), start):
+		case !entry.IsDir():
+			if !yield(name, nil) {
+				return fs.SkipAll
+			}
+		case name != stateFolder && filepath.Join(l.root, name) != l.state:
+			if err := l.walk(ctx, root, name+"/", "", yield); err != nil && !errors.Is(err, fs.ErrNotExist) {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+type localFile struct {
+	*os.File
+	info fs.FileInfo
+}
+
+func (f localFile) Size() int64     { return f.info.Size() }
+func (f localFile) Version() string { return localVersion(f.info) }
+
+// localVersion leaves out the inode, so that a tree can be moved with a commit half finished.
+func localVersion(info fs.FileInfo) string {
+	return fmt.Sprintf("%d-%d", info.Size(), info.ModTime().UnixNano())
+}
+
+func (l *local) Open(_ context.Context, path Path) (File, error) {
+	file, err := os.OpenInRoot(l.root, path.Name)
+	if err != nil {
+		return nil, err
+	}
+	info, err := file.Stat()
+	if err != nil {
+		return nil, errors.Join(err, file.Close())
+	}
+	return localFile{file, info}, nil
+}
+
+func (l *local) Prepare(context.Context) (atomic bool, err error) {
+	for _, folder := range []string{l.root, l.state} {
+		if err := l.makeFolders(folder); err != nil {
+			return false, err
+		}
+	}
+	if !sameFileSystem(l.root, l.state) {
+		return false, fmt.Errorf("%s must be on the same file system as %s: change paths.state", l.state, l.root)
+	}
+	return true, nil
+}

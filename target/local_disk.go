@@ -1,0 +1,88 @@
+package target
+
+import (
+	"cmp"
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"runtime"
+)
+
+// disk makes files and folders that have the right mode and owner, and outlast a power cut.
+type disk struct {
+	owner *Owner
+	sync  func(*os.File) error // replaced by the test that cuts the power
+}
+
+func (d disk) writeFile(name string, write func(Content) error) error {
+	file, err := os.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o644)
+	if err != nil {
+		return err
+	}
+	if err = write(file); err == nil {
+		err = d.handOver(file, 0o644)
+	}
+	if err == nil {
+		err = d.sync(file)
+	}
+	return cmp.Or(err, file.Close())
+}
+
+// handOver sets the mode whatever the umask, and the owner.
+func (d disk) handOver(file *os.File, mode fs.FileMode) error {
+	_ = file.Chmod(mode) // shares that have no modes refuse, and the data is none the worse
+	if d.owner == nil {
+		return nil
+	}
+	return file.Chown(d.owner.UserID, d.owner.GroupID)
+}
+
+// makeFolder makes one folder, unless it exists. The caller syncs its parent.
+func (d disk) makeFolder(name string) error {
+	if err := os.Mkdir(name, 0o755); errors.Is(err, fs.ErrExist) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	folder, err := os.Open(name)
+	if err != nil {
+		return err
+	}
+	defer folder.Close()
+	info, err := folder.Stat()
+	if err != nil {
+		return err
+	}
+	return d.handOver(folder, 0o755|info.Mode()&fs.ModeSetgid)
+}
+
+// makeFolders makes a folder and those above it, durably.
+func (d disk) makeFolders(name string) error {
+	parent := filepath.Dir(name)
+	if _, err := os.Stat(parent); errors.Is(err, fs.ErrNotExist) && parent != name {
+		if err := d.makeFolders(parent); err != nil {
+			return err
+		}
+	}
+	if _, err := os.Stat(name); err == nil {
+		// Whoever made it may have died before the sync. The parent need not be ours to open.
+		_ = d.syncFolder(parent)
+		return nil
+	}
+	if err := d.makeFolder(name); err != nil {
+		return err
+	}
+	return d.syncFolder(parent)
+}
+
+func (d disk) syncFolder(name string) error {
+	if runtime.GOOS == "windows" { // cannot, and NTFS logs changes to folders itself
+		return nil
+	}
+	folder, err := os.Open(name)
+	if err != nil {
+		return err
+	}
+	return cmp.Or(d.sync(folder), folder.Close())
+}

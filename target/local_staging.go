@@ -1,0 +1,119 @@
+package target
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"maps"
+	"os"
+	"path"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"sync/atomic"
+
+	"github.com/radaroutputrestructure/radar-output-restructure/internal/parallel"
+)
+
+// localStaging is a folder of numbered files, which Publish renames. A file can be renamed
+// only once, so a process that wakes up late cannot overwrite the work of its successors.
+type localStaging struct {
+	disk
+	folder string
+	count  atomic.Int64
+}
+
+func stagedFile(folder string, number int64) string {
+	return filepath.Join(folder, strconv.FormatInt(number, 10))
+}
+
+func (l *local) Stage(name string) (Staging, error) {
+	folder := l.statePath(name)
+	return &localStaging{disk: l.disk, folder: folder}, l.makeFolders(folder)
+}
+
+func (s *localStaging) Add(path Path, replaces string, write func(Content) error) (Staged, error) {
+	staged := Staged{Path: path, Replaces: replaces, At: s.count.Add(1)}
+	return staged, s.writeFile(stagedFile(s.folder, staged.At), write)
+}
+
+func (s *localStaging) Seal(context.Context) error { return s.syncFolder(s.folder) }
+
+func (s *localStaging) Close() {}
+
+func (l *local) Publish(ctx context.Context, staging string, files []Staged) (bool, error) {
+	staging = l.statePath(staging)
+	// The writer of the manifest may have died before it synced that.
+	if err := l.syncFolder(filepath.Dir(staging)); err != nil {
+		return false, err
+	}
+	folders, err := l.makeTreeFolders(files)
+	if err != nil {
+		return false, err
+	}
+	var conflict atomic.Bool
+	err = parallel.Each(ctx, parallelWrites, files, func(_ context.Context, file Staged) error {
+		blocked, err := moveIntoPlace(stagedFile(staging, file.At), filepath.Join(l.root, file.Name), file.Replaces)
+		conflict.CompareAndSwap(false, blocked)
+		return err
+	})
+	if err != nil {
+		return false, err
+	}
+	return conflict.Load(), parallel.Each(ctx, parallelWrites, folders, func(_ context.Context, folder string) error {
+		return l.syncFolder(filepath.Join(l.root, folder))
+	})
+}
+
+// makeTreeFolders makes and returns all folders above the files, and checks that none leads out of the tree.
+func (l *local) makeTreeFolders(files []Staged) ([]string, error) {
+	root, err := os.OpenRoot(l.root)
+	if err != nil {
+		return nil, err
+	}
+	defer root.Close()
+	needed := map[string]bool{}
+	for _, file := range files {
+		if !fs.ValidPath(file.Name) {
+			return nil, fmt.Errorf("%q is not a path inside %s", file.Name, l.root)
+		}
+		for folder := path.Dir(file.Name); !needed[folder] && folder != "."; folder = path.Dir(folder) {
+			needed[folder] = true
+		}
+	}
+	folders := slices.Sorted(maps.Keys(needed)) // parents first
+	for _, folder := range folders {
+		if _, err = root.Stat(folder); errors.Is(err, fs.ErrNotExist) {
+			err = l.makeFolder(filepath.Join(l.root, folder))
+		}
+		if err != nil {
+			return nil, err
+		}
+	}
+	return append(folders, "."), nil
+}
+
+func moveIntoPlace(staged, name, replaces string) (conflict bool, err error) {
+	version := ""
+	current, err := os.Stat(name)
+	if err == nil {
+		version = localVersion(current)
+	} else if !errors.Is(err, fs.ErrNotExist) {
+		return false, err
+	}
+	if version == replaces {
+		if err = os.Rename(staged, name); err == nil {
+			return false, nil
+		}
+	}
+	ours, statErr := os.Stat(staged)
+	if statErr != nil { // someone else has moved it
+		return false, unlessMissing(statErr)
+	}
+	if version == replaces {
+		return false, err
+	}
+	// After a power cut a renamed file can have both its names.
+	return current == nil || !os.SameFile(current, ours), nil
+}

@@ -1,0 +1,94 @@
+package target
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+
+	"github.com/gofrs/flock"
+)
+
+// The owner has a file of its own, since Windows lets nobody read a locked one.
+const lockFile, ownerFile = "lock", "owner"
+
+func (l *local) statePath(names ...string) string {
+	return filepath.Join(l.state, filepath.Join(names...))
+}
+
+func (l *local) Lock(folder, owner string) (unlock func(), err error) {
+	if err := l.makeFolders(l.statePath(folder)); err != nil {
+		return nil, err
+	}
+	lock := flock.New(l.statePath(folder, lockFile), flock.SetPermissions(0o644))
+	if locked, err := lock.TryLock(); !locked {
+		return nil, cmp.Or(err, ErrLocked)
+	}
+	// The name is a courtesy: a full disk must not keep a commit from being finished.
+	_ = os.WriteFile(l.statePath(folder, ownerFile), []byte(owner), 0o644)
+	return func() {
+		_ = os.Remove(l.statePath(folder, ownerFile))
+		_ = lock.Unlock()
+	}, nil
+}
+
+func (l *local) LockOwner(folder string) (string, error) {
+	owner, err := os.ReadFile(l.statePath(folder, ownerFile))
+	if err != nil {
+		return "", unlessMissing(err)
+	}
+	lock := flock.New(l.statePath(folder, lockFile))
+	if free, err := lock.TryRLock(); free || err != nil { // the owner was killed
+		return "", cmp.Or(err, lock.Unlock())
+	}
+	return string(owner), nil
+}
+
+func unlessMissing(err error) error {
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	return err
+}
+
+func (l *local) ListState(_ context.Context, folder string) ([]string, error) {
+	entries, err := os.ReadDir(l.statePath(folder))
+	names := make([]string, len(entries))
+	for i, entry := range entries {
+		names[i] = entry.Name()
+	}
+	return names, unlessMissing(err)
+}
+
+func (l *local) ReadState(_ context.Context, name string) ([]byte, error) {
+	return os.ReadFile(l.statePath(name))
+}
+
+func (l *local) CreateState(_ context.Context, name string, data []byte) error {
+	name = l.statePath(name)
+	if err := l.makeFolders(filepath.Dir(name)); err != nil {
+		return err
+	}
+	draft := name + "-" + rand.Text()
+	err := l.writeFile(draft, func(file Content) error {
+		_, err := file.Write(data)
+		return err
+	})
+	if err == nil {
+		err = os.Link(draft, name)
+	}
+	_ = os.Remove(draft) // or else the journal sweeps it up
+	// A file that another process has only just linked must be durable too, before anyone builds on it.
+	return cmp.Or(l.syncFolder(filepath.Dir(name)), err)
+}
+
+func (l *local) RemoveState(_ context.Context, name string) error {
+	err := os.RemoveAll(l.statePath(name))
+	if errors.Is(err, fs.ErrExist) { // a writer that lost the race still adds to its staging, and will remove it
+		return nil
+	}
+	return err
+}

@@ -1,0 +1,138 @@
+package target
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"iter"
+	"path"
+	"strings"
+	"sync"
+
+	"github.com/radaroutputrestructure/radar-output-restructure/internal/scratch"
+)
+
+// fileInMemory is how much of one downloaded or staged file is kept off the temporary folder.
+const fileInMemory = 512 << 10
+
+// StoreOptions place a tree in a [Store].
+type StoreOptions struct {
+	// Bucket holds the state, and the files whose path names no other bucket.
+	Bucket string
+	// Root is the folder of the tree in each bucket.
+	Root string
+	// State is the folder of the state. Blank is .restructure in the tree.
+	State string
+	// TempDir holds large files in transit. Blank is the system's.
+	TempDir string
+}
+
+// OnStore is a tree in an object store. It has no locks.
+func OnStore(store Store, options StoreOptions) Target {
+	return &objects{
+		store:   store,
+		bucket:  options.Bucket,
+		root:    folderPrefix(options.Root),
+		state:   folderPrefix(cmp.Or(options.State, path.Join(options.Root, stateFolder))),
+		tempDir: options.TempDir,
+	}
+}
+
+// folderPrefix is blank for the top, and otherwise ends in a slash but does not start with one.
+func folderPrefix(folder string) string {
+	return strings.TrimLeft(path.Clean("/"+folder)+"/", "/")
+}
+
+type objects struct {
+	store                        Store
+	bucket, root, state, tempDir string
+
+	probing            sync.Mutex
+	probed, conditions bool
+}
+
+func (o *objects) locate(path Path) (bucket, key string) {
+	return cmp.Or(path.Bucket, o.bucket), o.root + path.Name
+}
+
+func (o *objects) List(ctx context.Context, prefix Path) iter.Seq2[string, error] {
+	bucket, start := o.locate(prefix)
+	return func(yield func(string, error) bool) {
+		for key, err := range o.store.List(ctx, bucket, start) {
+			// Consoles make a folder by storing an empty object whose key ends in a slash.
+			hidden := err == nil && (strings.HasPrefix(key, o.state) || strings.HasSuffix(key, "/"))
+			if !hidden && !yield(strings.TrimPrefix(key, o.root), err) {
+				return
+			}
+		}
+	}
+}
+
+type download struct {
+	*scratch.Buffer
+	version string
+}
+
+func (d download) Version() string { return d.version }
+
+func (d download) Close() error {
+	d.Buffer.Close()
+	return nil
+}
+
+func (o *objects) Open(ctx context.Context, path Path) (File, error) {
+	bucket, key := o.locate(path)
+	return o.download(ctx, bucket, key, fileInMemory)
+}
+
+func (o *objects) download(ctx context.Context, bucket, key string, inMemory int64) (File, error) {
+	content, version, err := o.store.Get(ctx, bucket, key)
+	if err != nil {
+		return nil, err
+	}
+	defer content.Close()
+	buffer := scratch.New(o.tempDir, inMemory)
+	if _, err := io.Copy(buffer, content); err != nil {
+		buffer.Close()
+		// Not wrapped: a missing temporary folder must not pass for a missing object.
+		return nil, errors.New("download " + key + ": " + err.Error())
+	}
+	return download{buffer, version}, nil
+}
+
+func (o *objects) Lock(_, _ string) (func(), error) { return func() {}, nil }
+func (o *objects) LockOwner(string) (string, error) { return "", nil }
+
+func (o *objects) Prepare(ctx context.Context) (atomic bool, err error) {
+	o.probing.Lock()
+	defer o.probing.Unlock()
+	if !o.probed {
+		if o.conditions, err = o.probe(ctx); err != nil {
+			return false, fmt.Errorf("first write to the target: %w", err)
+		}
+		o.probed = true
+	}
+	return o.conditions, nil
+}
+
+// probe tries two writes that a store that honours conditions must refuse.
+func (o *objects) probe(ctx context.Context) (honoured bool, err error) {
+	put := func(condition Condition) error {
+		return o.store.Put(ctx, o.bucket, o.state+".probe", section([]byte("probe")), condition)
+	}
+	if err = put(Condition{Absent: true}); err == nil {
+		err = put(Condition{Absent: true})
+	}
+	if errors.Is(err, ErrConflict) {
+		err = put(Condition{Version: "00000000000000000000000000000000"})
+	}
+	switch {
+	case errors.Is(err, ErrConflict):
+		return true, nil
+	case err == nil || errors.Is(err, errors.ErrUnsupported):
+		return false, nil
+	}
+	return false, err
+}
