@@ -58,6 +58,7 @@ type part struct {
 	name    string
 	*Parameter
 	uncleaned bool
+	pattern   *pattern // of a built-in time
 }
 
 // New checks and compiles a path template.
@@ -149,16 +150,17 @@ func (t *Template) addParameter(name, bin string, options Options) error {
 	case "topic":
 		t.parts = append(t.parts, part{name: name, uncleaned: true, Parameter: lookup("", func(r Record) string { return r.Topic })})
 	case "attempt":
-		t.parts = append(t.parts, part{literal: attemptMark})
+		t.parts = append(t.parts, part{name: name, literal: attemptMark})
 	case "extension":
-		t.parts = append(t.parts, part{literal: options.Extension})
+		t.parts = append(t.parts, part{name: name, literal: options.Extension})
 	case "filename":
 		pattern, err := parsePattern(bin)
 		if err != nil {
 			return &PropertyError{"timeBinFormat", err}
 		}
 		t.warnings = append(t.warnings, pattern.warnings()...)
-		t.parts = append(t.parts, part{name: "time:" + bin, uncleaned: true, Parameter: pattern.parameter()}, part{literal: attemptMark + options.Extension})
+		t.parts = append(t.parts, part{name: "time:" + bin, uncleaned: true, Parameter: pattern.parameter(), pattern: pattern},
+			part{name: "attempt", literal: attemptMark}, part{name: "extension", literal: options.Extension})
 	default:
 		return t.addPluginParameter(name, options.Plugins)
 	}
@@ -177,11 +179,12 @@ func (t *Template) addPluginParameter(name string, plugins []Plugin) error {
 		if step := parameter.TimeStep; step != 0 && (step%time.Millisecond != 0 || step < 0 || day%step != 0) {
 			return fmt.Errorf("${%s}: a time step of %v does not divide a day", name, step)
 		}
+		added := part{name: name, Parameter: parameter}
 		if plugin == Time() {
-			pattern, _ := parsePattern(strings.TrimPrefix(name, "time:"))
-			t.warnings = append(t.warnings, pattern.warnings()...)
+			added.pattern, _ = parsePattern(strings.TrimPrefix(name, "time:"))
+			t.warnings = append(t.warnings, added.pattern.warnings()...)
 		}
-		t.parts = append(t.parts, part{name: name, Parameter: parameter})
+		t.parts = append(t.parts, added)
 		return nil
 	}
 	return fmt.Errorf("no plug-in in use has ${%s}; built in are projectId, userId, sourceId, topic, filename, "+

@@ -21,4 +21,6 @@ type Tree struct {
 	Compressions []compress.Compression
 	// Buckets are searched beside the target's own, for a template that picks the bucket.
 	Buckets []string
+	// TempDir takes what does not fit in memory. Blank is the system's.
+	TempDir string
 }

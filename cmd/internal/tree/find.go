@@ -1,0 +1,205 @@
+package tree
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"log/slog"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/radaroutputrestructure/radar-output-restructure/format"
+	"github.com/radaroutputrestructure/radar-output-restructure/format/compress"
+	"github.com/radaroutputrestructure/radar-output-restructure/restructure/route"
+	"github.com/radaroutputrestructure/radar-output-restructure/target"
+)
+
+// Files are those that may hold the rows of a selection.
+type Files struct {
+	tree      Tree
+	selection Selection
+	span      route.Span
+	log       *slog.Logger
+	files     []*file // by user, then by time
+	damaged   int
+}
+
+type file struct {
+	route.Match
+	encoding
+	path    target.Path
+	batch   int
+	damaged bool
+	corrupt bool // it has no rows to give
+}
+
+type encoding struct {
+	format      format.Format
+	compression compress.Compression
+}
+
+// Select lists the tree, and opens nothing.
+func (t Tree) Select(ctx context.Context, selection Selection, log *slog.Logger) (*Files, error) {
+	span, err := selection.Span()
+	if err != nil {
+		return nil, err
+	}
+	f := &Files{tree: t, selection: selection, span: span, log: log}
+	finder := newFinder(t, selection.Topic)
+	for _, bucket := range append([]string{""}, t.Buckets...) {
+		prefix := target.Path{Bucket: bucket, Name: finder.folder(selection)}
+		for name, err := range t.Target.List(ctx, prefix) {
+			if err != nil {
+				return nil, fmt.Errorf("listing the tree: %w", err)
+			}
+			if match, ok := finder.recognise(name); ok && f.mayHoldRows(match) {
+				f.files = append(f.files, &file{Match: match, encoding: finder.encodings[match.Extension], path: target.Path{Bucket: bucket, Name: name}})
+			}
+		}
+	}
+	f.files = slices.DeleteFunc(f.files, func(file *file) bool {
+		file.Match = finder.reconsider(file.path.Name, file.Match)
+		return !f.mayHoldRows(file.Match)
+	})
+	f.order()
+	if len(f.files) == 0 {
+		log.Warn("no file in the tree matches the selection")
+	}
+	if finder.misfits > 0 {
+		log.Warn("skipped files that the path template does not make; if they are data, give the settings that wrote them",
+			"files", finder.misfits, "example", finder.misfit)
+	}
+	return f, nil
+}
+
+// Span gives the times that are selected.
+func (f *Files) Span() route.Span { return f.span }
+
+func (f *Files) mayHoldRows(m route.Match) bool {
+	inTime := m.Span.From.Before(f.span.Until) && f.span.From.Before(m.Span.Until)
+	if m.Timeless {
+		inTime = f.span == route.Always()
+	}
+	return inTime && m.Topic == cmp.Or(f.selection.Topic, m.Topic) &&
+		mayHold(m.ProjectID, f.selection.Project, unknownProject) && mayHold(m.UserID, f.selection.User, unknownUser)
+}
+
+// order sorts the files, and starts a new batch wherever all rows to come follow all rows so far.
+func (f *Files) order() {
+	byUser := !slices.ContainsFunc(f.files, func(file *file) bool { return file.UserID == "" })
+	for _, file := range f.files {
+		if file.Timeless {
+			file.Span.From, file.Span.Until = route.Always().Until, route.Always().Until
+		}
+	}
+	slices.SortFunc(f.files, func(a, b *file) int {
+		// Of copies in several formats the first is used, and CSV, which has no types, comes last.
+		return cmp.Or(cmp.Compare(a.UserID, b.UserID), a.Span.From.Compare(b.Span.From), cmp.Compare(a.Stem, b.Stem),
+			cmp.Compare(b.Extension, a.Extension), cmp.Compare(a.path.Bucket, b.path.Bucket), cmp.Compare(a.Attempt, b.Attempt))
+	})
+	if !byUser && f.selection.User == "" {
+		return
+	}
+	batch, until := 0, route.Always().From
+	for i, file := range f.files {
+		if i > 0 && file.UserID != f.files[i-1].UserID && byUser || !file.Span.From.Before(until) {
+			batch, until = batch+1, file.Span.Until
+		} else if file.Span.Until.After(until) {
+			until = file.Span.Until
+		}
+		file.batch = batch
+	}
+}
+
+// finder tells data files from others by their paths.
+type finder struct {
+	tree       Tree
+	topics     []string // whose matchers are asked, in order; blank is any topic
+	encodings  map[string]encoding
+	extensions []string
+	matchers   map[string]*route.Matcher // by topic
+	schemas    map[string][]string       // the topics whose schema is in a folder
+
+	misfits int // files with a known extension that no template makes
+	misfit  string
+}
+
+func newFinder(t Tree, topic string) *finder {
+	f := &finder{tree: t, topics: []string{topic}, encodings: map[string]encoding{}, matchers: map[string]*route.Matcher{}, schemas: map[string][]string{}}
+	if topic == "" {
+		f.topics = append(slices.Clone(t.Topics), "")
+	}
+	for _, format := range t.Formats {
+		for _, compression := range t.Compressions {
+			extension := format.Extension() + compression.Extension()
+			f.encodings[extension], f.extensions = encoding{format, compression}, append(f.extensions, extension)
+		}
+	}
+	return f
+}
+
+func (f *finder) matcher(topic string) *route.Matcher {
+	if f.matchers[topic] == nil {
+		f.matchers[topic] = f.tree.Template(topic).NewMatcher(topic, f.extensions)
+	}
+	return f.matchers[topic]
+}
+
+// folder gives the deepest folder that holds all of a selection.
+func (f *finder) folder(s Selection) string {
+	common := f.matcher(f.topics[0]).Folder(s.Project, s.User)
+	for _, topic := range f.topics[1:] {
+		for folder := f.matcher(topic).Folder(s.Project, s.User); !strings.HasPrefix(folder, common); {
+			common, _ = path.Split(strings.TrimSuffix(common, "/"))
+		}
+	}
+	return common
+}
+
+func (f *finder) recognise(name string) (route.Match, bool) {
+	folder, base := path.Split(name)
+	if topic, ok := strings.CutPrefix(base, "schema-"); ok && strings.HasSuffix(topic, ".json") {
+		f.schemas[folder] = append(f.schemas[folder], strings.TrimSuffix(topic, ".json"))
+		return route.Match{}, false
+	}
+	hidden := strings.Contains("/"+name, "/.")
+	if hidden || !slices.ContainsFunc(f.extensions, func(extension string) bool { return strings.Contains(name, extension) }) {
+		return route.Match{}, false
+	}
+	for _, topic := range f.topics {
+		if match, ok := f.matcher(topic).Match(name); ok {
+			return match, topic != "" || !slices.Contains(f.tree.Topics, match.Topic)
+		}
+	}
+	f.noteMisfit(name)
+	return route.Match{}, false
+}
+
+// noteMisfit counts what may be data under another template, such as day bins where hours are expected.
+func (f *finder) noteMisfit(name string) {
+	inFolder := strings.Contains(name, "/") && !strings.HasPrefix(name, "offsets/")
+	if inFolder && strings.Contains(name, f.topics[len(f.topics)-1]) &&
+		slices.ContainsFunc(f.extensions, func(extension string) bool { return strings.HasSuffix(name, extension) }) {
+		if _, ofOtherTopic := f.matcher("").Match(name); !ofOtherTopic {
+			f.misfits, f.misfit = f.misfits+1, name
+		}
+	}
+}
+
+// reconsider lets the schemas beside a file settle its topic: under ${userId}_${topic},
+// the path alone cannot tell the topic "phone_light" from "light".
+func (f *finder) reconsider(name string, match route.Match) route.Match {
+	folder, _ := path.Split(name)
+	topics := f.schemas[folder]
+	slices.SortFunc(topics, func(a, b string) int { return cmp.Or(len(b)-len(a), cmp.Compare(a, b)) })
+	for _, topic := range topics {
+		if topic == match.Topic && match.UserID != "" {
+			break
+		}
+		if better, ok := f.matcher(topic).Match(name); ok && topic != "" {
+			return better
+		}
+	}
+	return match
+}

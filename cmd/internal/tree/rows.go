@@ -1,0 +1,99 @@
+package tree
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+	"unicode/utf8"
+
+	"github.com/radaroutputrestructure/radar-output-restructure/format"
+	"github.com/radaroutputrestructure/radar-output-restructure/restructure/route"
+)
+
+// Row is a selected row. It is valid during its visit, but its strings can be kept.
+type Row struct {
+	// Project and User are as the path has them, or else as the row does.
+	Project, User, Topic string
+	// Time is in UTC. Unless HasTime is set, it follows every real time.
+	Time    time.Time
+	HasTime bool
+	Cells   []format.Cell
+	// JSON is the row as it stands in a JSON file, and nil for other formats.
+	JSON []byte
+	// Batch never falls. By user and then by time, a row follows all rows of earlier batches.
+	Batch int
+}
+
+// Rows visits the selected rows, file by file. It names the damaged files in the log, and goes on.
+func (f *Files) Rows(ctx context.Context, visit func(*Row) error) error {
+	copies := newCopies(f.files)
+	var row Row
+	return f.eachFile(ctx, true, func(file *file, content *content) error {
+		template := f.tree.Template(file.Topic)
+		row.Topic, row.Batch = file.Topic, file.batch
+		copies.start(file)
+		return f.eachWholeRow(file, content, func(cells []format.Cell, object []byte) error {
+			row.Cells, row.JSON = cells, object
+			if !f.inTime(&row, file, template) || !f.ofParticipant(&row, file) || copies.repeats(cells) {
+				return nil
+			}
+			return visit(&row)
+		})
+	})
+}
+
+// eachWholeRow leaves out the rows that a format's reader lets through, but that cannot be trusted.
+func (f *Files) eachWholeRow(file *file, content *content, visit func(cells []format.Cell, object []byte) error) error {
+	const message = "skipped the damaged rows of a file"
+	_, isJSON := file.format.(format.JSON)
+	_, isCSV := file.format.(format.CSV)
+	columns := len(content.layout.Columns())
+	var cells []format.Cell
+	return content.eachRow(func(row []byte) error {
+		cells = content.layout.Cells(cells, row)
+		switch {
+		case isJSON && !json.Valid(row):
+			f.noteDamage(file, message, errors.New("a row is not valid JSON"))
+		case isJSON:
+			return visit(cells, row)
+		case !isCSV || len(cells) == columns:
+			return visit(cells, nil)
+		case len(bytes.TrimSpace(row)) > 0:
+			f.noteDamage(file, message, fmt.Errorf("a row has %d cells for %d columns", len(cells), columns))
+		}
+		return nil
+	})
+}
+
+// isBinary tells a name that no writer gives a column, as when a file holds zeros or is compressed.
+func isBinary(name string) bool { return !utf8.ValidString(name) || strings.HasPrefix(name, "\x00") }
+
+func (f *Files) inTime(row *Row, file *file, template *route.Template) bool {
+	if row.HasTime = false; !file.Timeless {
+		row.Time, row.HasTime = template.RowTime(row.Cells, file.Span)
+		if !row.HasTime && file.Span != route.Always() {
+			// The field that routed it is excluded. The row must still be in exactly one day.
+			row.Time, row.HasTime = file.Span.From, true
+		}
+	}
+	if !row.HasTime {
+		row.Time = route.Always().Until
+		return f.span == route.Always()
+	}
+	return f.span.Holds(row.Time)
+}
+
+func (f *Files) ofParticipant(row *Row, file *file) bool {
+	settled := func(inPath, wanted string) bool { return inPath != "" && (wanted == "" || wanted == inPath) }
+	var project, user string
+	if !settled(file.ProjectID, f.selection.Project) || !settled(file.UserID, f.selection.User) {
+		project, user = route.RowIDs(row.Cells)
+	}
+	row.Project, row.User = cmp.Or(file.ProjectID, project, unknownProject), cmp.Or(file.UserID, user, unknownUser)
+	return isWanted(file.ProjectID, project, f.selection.Project, unknownProject) && isWanted(file.UserID, user, f.selection.User, unknownUser)
+}

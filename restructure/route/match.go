@@ -1,0 +1,157 @@
+package route
+
+import (
+	"cmp"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+// Match is what the path of an output file says about its records.
+type Match struct {
+	// ProjectID and UserID are as [CleanID] leaves them, or blank if only the records can tell.
+	ProjectID, UserID string
+	Topic             string
+	// Span holds the time of each record, unless the file is for those that are Timeless.
+	Span     Span
+	Timeless bool
+	// Stem is the path without its attempt and extension.
+	Stem      string
+	Attempt   int
+	Extension string
+}
+
+// Matcher recognises the paths that a template makes. It is safe for concurrent use.
+type Matcher struct {
+	template *Template
+	topic    string
+	path     *regexp.Regexp
+	captures []capture // one for each group of path
+}
+
+// capture takes what one group of the expression matched.
+type capture func(text string, match *Match, date dateFields)
+
+// NewMatcher prepares for the files of a topic, or of any if that is blank.
+// The extensions take the place of the template's own.
+func (t *Template) NewMatcher(topic string, extensions []string) *Matcher {
+	m := &Matcher{template: t, topic: topic}
+	var quoted []string
+	for _, extension := range extensions {
+		quoted = append(quoted, regexp.QuoteMeta(extension))
+	}
+	expression := "^"
+	for i, part := range t.parts {
+		switch {
+		case part.name == "attempt":
+			expression += m.group(`(?:_[1-9]\d{0,8})?`, func(text string, match *Match, _ dateFields) {
+				match.Attempt, _ = strconv.Atoi(strings.TrimPrefix(text, "_"))
+			})
+		case part.name == "extension":
+			expression += m.group(strings.Join(quoted, "|"), func(text string, match *Match, _ dateFields) { match.Extension = text })
+		case part.Parameter == nil:
+			expression += regexp.QuoteMeta(part.literal)
+		case part.pattern != nil:
+			expression += m.timeExpression(part)
+		case part.name == "topic" && topic != "":
+			expression += regexp.QuoteMeta(topic)
+		case part.name == "topic":
+			expression += m.group(`[^/]+`, func(text string, match *Match, _ dateFields) { match.Topic = text })
+		default:
+			expression += m.valueExpression(i)
+		}
+	}
+	// Bytes that are no UTF-8 match as U+FFFD, but cannot stand in an expression.
+	m.path = regexp.MustCompile(strings.ToValidUTF8(expression, "\uFFFD") + "$")
+	return m
+}
+
+func (m *Matcher) group(expression string, take capture) string {
+	m.captures = append(m.captures, take)
+	return "(" + expression + ")"
+}
+
+func (m *Matcher) valueExpression(index int) string {
+	part, certain := m.template.parts[index], m.standsAlone(index)
+	return m.group(`[\w-]+|`+regexp.QuoteMeta(part.Missing), func(text string, match *Match, _ dateFields) {
+		// A record that lacks the field in its key may have the ID elsewhere.
+		name, inKey := strings.CutPrefix(part.name, "key:")
+		switch {
+		case !certain || inKey && text == part.Missing:
+		case name == "projectId":
+			match.ProjectID = text
+		case name == "userId":
+			match.UserID = text
+		}
+	})
+}
+
+// standsAlone reports whether a path shows where a part starts and ends. IDs may hold
+// "_" and "-", so that ${projectId}_${userId} can be split in several ways.
+func (m *Matcher) standsAlone(index int) bool {
+	for _, step := range []int{-1, 1} {
+		touching := true
+		for i := index + step; 0 <= i && i < len(m.template.parts); i += step {
+			part := m.template.parts[i]
+			fixed := part.name == "" || part.name == "extension" || part.name == "topic" && m.topic != ""
+			if strings.Contains(part.literal, "/") {
+				break
+			}
+			if !fixed && (touching || part.pattern == nil && part.name != "attempt") {
+				return false
+			}
+			touching = touching && part.name == "" && part.literal == ""
+		}
+	}
+	return true
+}
+
+// Match tells whether the template makes a path, and from what.
+func (m *Matcher) Match(path string) (Match, bool) {
+	groups := m.path.FindStringSubmatchIndex(path)
+	if groups == nil || strings.HasPrefix(path, ".") {
+		return Match{}, false
+	}
+	match, stemEnd := Match{Topic: m.topic}, 0
+	date := dateFields{}
+	for i, take := range m.captures {
+		start, end := groups[2*i+2], groups[2*i+3]
+		if start < 0 {
+			continue
+		}
+		attempt, extension := match.Attempt, match.Extension
+		if take(path[start:end], &match, date); match.Attempt != attempt || match.Extension != extension {
+			match.Stem, stemEnd = match.Stem+path[stemEnd:start], end
+		}
+	}
+	match.Stem += path[stemEnd:]
+	span, valid := date.span()
+	match.Span = span
+	return match, valid
+}
+
+// Folder gives the deepest folder, with its slash, that holds all files of a project and a user.
+// A blank ID stands for any.
+func (m *Matcher) Folder(projectID, userID string) string {
+	known := map[string]string{"topic": m.topic, "projectId": projectID, "userId": userID}
+	var prefix string
+	for _, part := range m.template.parts {
+		value := known[part.name]
+		if part.name != "" && value == "" {
+			break
+		}
+		if value != "" && !part.uncleaned {
+			value = cmp.Or(clean(value), part.Missing)
+		}
+		prefix += part.literal + value
+	}
+	folders := strings.Split(prefix, "/")
+	for i := range folders {
+		folders[i] = shorten(folders[i], maxName)
+	}
+	return strings.Join(slices.Replace(folders, len(folders)-1, len(folders), ""), "/")
+}
+
+// CleanID gives an ID as it stands in a path. If that is blank, the path says "unknown-user" or the like.
+func CleanID(id string) string { return shorten(clean(id), maxName) }
