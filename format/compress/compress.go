@@ -4,12 +4,16 @@ package compress
 import (
 	"archive/zip"
 	"bufio"
+	"errors"
 	"fmt"
 	"io"
 	"sync"
 
 	"github.com/klauspost/compress/zstd"
 )
+
+// errEmpty is needed since the gzip and zstd readers take an empty file for the end of a whole one.
+var errEmpty = errors.New("the file is empty")
 
 // File is a new, empty output file. WriteAt may only overwrite what Write has written.
 type File interface {
@@ -64,14 +68,23 @@ func (w plainWriter) Close() error {
 }
 
 func (n none) Append(file File, old *io.SectionReader) (io.WriteCloser, error) {
+	if old.Size() == 0 {
+		return nil, nil
+	}
 	var last [1]byte
-	if _, err := old.ReadAt(last[:], old.Size()-1); err != nil || last[0] != '\n' {
+	if err := readAt(old, last[:], old.Size()-1); err != nil || last[0] != '\n' {
 		return nil, err
 	}
 	if err := copyStart(file, old, old.Size()); err != nil {
 		return nil, err
 	}
 	return n.NewWriter(file, "")
+}
+
+// readAt fills p. Unlike ReadAt, it never gives io.EOF when it succeeds.
+func readAt(file io.ReaderAt, p []byte, offset int64) error {
+	_, err := io.ReadFull(io.NewSectionReader(file, offset, int64(len(p))), p)
+	return err
 }
 
 func copyStart(file File, old io.ReaderAt, size int64) error {
@@ -118,6 +131,9 @@ type zstdCompression struct{}
 func (zstdCompression) Extension() string { return ".zst" }
 
 func (zstdCompression) NewReader(file *io.SectionReader) (io.ReadCloser, error) {
+	if file.Size() == 0 {
+		return nil, errEmpty
+	}
 	decoder, err := zstd.NewReader(file, zstd.WithDecoderConcurrency(1))
 	if err != nil {
 		return nil, err

@@ -36,6 +36,9 @@ type gzipReader struct {
 var gzipReaders = sync.Pool{New: func() any { return &gzipReader{buffer: bufio.NewReaderSize(nil, 32<<10)} }}
 
 func (gzipCompression) NewReader(file *io.SectionReader) (io.ReadCloser, error) {
+	if file.Size() == 0 {
+		return nil, errEmpty
+	}
 	r := gzipReaders.Get().(*gzipReader)
 	r.buffer.Reset(file)
 	if err := r.Reset(r.buffer); err != nil {
@@ -62,10 +65,10 @@ func (gzipCompression) Append(file File, old *io.SectionReader) (io.WriteCloser,
 	if tailOffset < headerSize {
 		return nil, nil
 	}
-	if _, err := old.ReadAt(header[:], 0); err != nil {
+	if err := readAt(old, header[:], 0); err != nil {
 		return nil, err
 	}
-	if _, err := old.ReadAt(tail[:], tailOffset); err != nil {
+	if err := readAt(old, tail[:], tailOffset); err != nil {
 		return nil, err
 	}
 	if string(header[:len(gzipHeader)]) != gzipHeader || string(tail[:len(finalBlock)]) != finalBlock ||
