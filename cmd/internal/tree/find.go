@@ -87,7 +87,7 @@ func (f *Files) mayHoldRows(m route.Match) bool {
 
 // order sorts the files, and starts a new batch wherever all rows to come follow all rows so far.
 func (f *Files) order() {
-	byUser := !slices.ContainsFunc(f.files, func(file *file) bool { return file.UserID == "" })
+	user := func(file *file) string { return cmp.Or(f.selection.User, file.UserID) }
 	for _, file := range f.files {
 		if file.Timeless {
 			file.Span.From, file.Span.Until = route.Always().Until, route.Always().Until
@@ -95,15 +95,15 @@ func (f *Files) order() {
 	}
 	slices.SortFunc(f.files, func(a, b *file) int {
 		// Of copies in several formats the first is used, and CSV, which has no types, comes last.
-		return cmp.Or(cmp.Compare(a.UserID, b.UserID), a.Span.From.Compare(b.Span.From), cmp.Compare(a.Stem, b.Stem),
+		return cmp.Or(cmp.Compare(user(a), user(b)), a.Span.From.Compare(b.Span.From), cmp.Compare(a.Stem, b.Stem),
 			cmp.Compare(b.Extension, a.Extension), cmp.Compare(a.path.Bucket, b.path.Bucket), cmp.Compare(a.Attempt, b.Attempt))
 	})
-	if !byUser && f.selection.User == "" {
-		return
+	if len(f.files) == 0 || user(f.files[0]) == "" {
+		return // a file may hold any user's rows
 	}
 	batch, until := 0, route.Always().From
 	for i, file := range f.files {
-		if i > 0 && file.UserID != f.files[i-1].UserID && byUser || !file.Span.From.Before(until) {
+		if i > 0 && user(file) != user(f.files[i-1]) || !file.Span.From.Before(until) {
 			batch, until = batch+1, file.Span.Until
 		} else if file.Span.Until.After(until) {
 			until = file.Span.Until

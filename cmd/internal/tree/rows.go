@@ -17,7 +17,7 @@ import (
 
 // Row is a selected row. It is valid during its visit, but its strings can be kept.
 type Row struct {
-	// Project and User are as the path has them, or else as the row does.
+	// Project and User are as they were selected, or else as the path has them, or else the row.
 	Project, User, Topic string
 	// Time is in UTC. Unless HasTime is set, it follows every real time.
 	Time    time.Time
@@ -94,6 +94,7 @@ func (f *Files) ofParticipant(row *Row, file *file) bool {
 	if !settled(file.ProjectID, f.selection.Project) || !settled(file.UserID, f.selection.User) {
 		project, user = route.RowIDs(row.Cells)
 	}
-	row.Project, row.User = cmp.Or(file.ProjectID, project, unknownProject), cmp.Or(file.UserID, user, unknownUser)
+	row.Project = cmp.Or(f.selection.Project, file.ProjectID, project, unknownProject)
+	row.User = cmp.Or(f.selection.User, file.UserID, user, unknownUser)
 	return isWanted(file.ProjectID, project, f.selection.Project, unknownProject) && isWanted(file.UserID, user, f.selection.User, unknownUser)
 }
