@@ -1,0 +1,181 @@
+package source
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"iter"
+	"maps"
+	"path"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/radaroutputrestructure/radar-output-restructure/internal/parallel"
+)
+
+const (
+	namesPerPage     = 1000
+	parallelListings = 16
+)
+
+// IndexOptions say how often a [TailLister] is listed. Zero is every time.
+type IndexOptions struct {
+	// FullInterval is the time between full listings. These find new folders, and rewritten files.
+	FullInterval time.Duration
+	// EmptyInterval is the time between listings of a partition whose files have all gone.
+	EmptyInterval time.Duration
+}
+
+// Index finds the sink files under some inputs, and remembers them to save requests.
+// It is for one goroutine.
+type Index struct {
+	source  Source
+	options IndexOptions
+	inputs  []*input
+}
+
+type input struct {
+	name, path string
+	files      map[string]*File
+	objects    int                  // in the last listing of the whole, sink files or not
+	emptied    map[string]time.Time // series without files, and when they were last listed
+	lastFull   time.Time
+}
+
+// Listing is what the inputs hold.
+type Listing struct {
+	// Topics gives files in the order of their rows: by folder, partition and start offset.
+	Topics map[string][]*File
+	// Full is set unless the source is a [TailLister] between its full listings.
+	Full bool
+	// Missing has an error for each input that does not exist.
+	Missing []error
+
+	roots []string
+}
+
+// Covers tells whether a path is under one of the inputs that exist.
+func (l *Listing) Covers(path string) bool {
+	return slices.ContainsFunc(l.roots, func(root string) bool {
+		rest, ok := strings.CutPrefix(path, root)
+		return ok && (rest == "" || rest[0] == '/' || root == "" || strings.HasSuffix(root, "/"))
+	})
+}
+
+// NewIndex makes no request yet.
+func NewIndex(source Source, inputs []string, options IndexOptions) *Index {
+	index := &Index{source: source, options: options}
+	for _, name := range inputs {
+		index.inputs = append(index.inputs, &input{name: name, emptied: map[string]time.Time{}})
+	}
+	return index
+}
+
+// Forget drops a file that is gone.
+func (x *Index) Forget(path string) {
+	for _, in := range x.inputs {
+		if file := in.files[path]; file != nil {
+			in.emptied[file.series] = time.Now() // until the next listing finds it has others
+			delete(in.files, path)
+		}
+	}
+}
+
+// List looks for new files, and gives all that are known.
+func (x *Index) List(ctx context.Context) (*Listing, error) {
+	listing := &Listing{Topics: map[string][]*File{}}
+	for _, in := range x.inputs {
+		full, err := x.refresh(ctx, in)
+		if listing.Full = listing.Full || full; errors.Is(err, fs.ErrNotExist) {
+			in.files, in.objects = nil, 0
+			listing.Missing = append(listing.Missing, fmt.Errorf("the input %s does not exist", in.name))
+			continue
+		} else if err != nil {
+			return nil, fmt.Errorf("list %s: %w", in.name, err)
+		}
+		listing.roots = append(listing.roots, in.path)
+		for _, file := range in.files {
+			listing.Topics[file.Topic] = append(listing.Topics[file.Topic], file)
+		}
+	}
+	for topic, files := range listing.Topics {
+		slices.SortFunc(files, compareFiles)
+		// Inputs may overlap.
+		listing.Topics[topic] = slices.CompactFunc(files, func(a, b *File) bool { return a.Path == b.Path })
+	}
+	return listing, nil
+}
+
+func (x *Index) refresh(ctx context.Context, in *input) (full bool, err error) {
+	started := time.Now()
+	lister, costly := x.source.(TailLister)
+	full = !costly || started.Sub(in.lastFull) >= x.options.FullInterval
+	if in.path, err = x.source.Resolve(in.name); err != nil {
+		return full, err
+	}
+	if !full {
+		// With many partitions and few files, listing everything takes fewer requests.
+		if tails := in.tails(x.options.EmptyInterval); len(tails) > 0 && len(tails) <= in.objects/namesPerPage {
+			return false, in.listTails(ctx, lister, tails)
+		}
+	}
+	found, objects, err := in.collect(x.source.List(ctx, in.path))
+	if err == nil {
+		in.files, in.objects = found, objects
+	}
+	if full && (err == nil || errors.Is(err, fs.ErrNotExist)) {
+		in.lastFull = started
+		clear(in.emptied)
+	}
+	return full, err
+}
+
+func (in *input) collect(objects iter.Seq2[Object, error]) (files map[string]*File, count int, _ error) {
+	files = map[string]*File{}
+	for object, err := range objects {
+		if err != nil {
+			return nil, 0, err
+		}
+		count++
+		folder, _ := path.Split(strings.TrimPrefix(object.Path, in.path))
+		if file, ok := parseName(object); ok && !slices.ContainsFunc(strings.Split(folder, "/"), skippedFolder) {
+			files[file.Path] = &file
+		}
+	}
+	return files, count, nil
+}
+
+// tails gives the series that are due, each with the name to list from.
+func (in *input) tails(emptyInterval time.Duration) map[string]string {
+	tails := map[string]string{}
+	for _, file := range in.files {
+		if last := tails[file.series]; file.padded {
+			tails[file.series] = max(last, file.Path)
+		} else if file.series != "" {
+			tails[file.series] = cmp.Or(last, file.series)
+		}
+	}
+	for series, listed := range in.emptied {
+		if _, ok := tails[series]; ok || series == "" {
+			delete(in.emptied, series)
+		} else if time.Since(listed) >= emptyInterval {
+			tails[series], in.emptied[series] = series, time.Now()
+		}
+	}
+	return tails
+}
+
+func (in *input) listTails(ctx context.Context, lister TailLister, tails map[string]string) error {
+	var adding sync.Mutex
+	return parallel.Each(ctx, parallelListings, slices.Collect(maps.Keys(tails)), func(ctx context.Context, series string) error {
+		found, _, err := in.collect(lister.ListAfter(ctx, series, tails[series]))
+		adding.Lock()
+		defer adding.Unlock()
+		maps.Copy(in.files, found)
+		return err
+	})
+}
