@@ -111,7 +111,8 @@ func (w *localWalk) entry(ctx context.Context, path string, entry fs.DirEntry) e
 	if err != nil {
 		return unlessGone(err)
 	}
-	if info.IsDir() && skippedFolder(entry.Name()) {
+	// Only root can read the lost+found that a mounted volume comes with.
+	if info.IsDir() && (skippedFolder(entry.Name()) || entry.Name() == "lost+found") {
 		return nil
 	}
 	target := path

@@ -1,0 +1,114 @@
+package objectstore
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"iter"
+
+	"github.com/radaroutputrestructure/radar-output-restructure/internal/retry"
+)
+
+// policy waits out about 11 s of faults.
+var policy = retry.Policy{Tries: 8, Passing: passing}
+
+// Client makes a Backend reliable. Its errors name the server and the object.
+type Client struct {
+	Backend Backend
+	URL     string // of the server, free of secrets
+}
+
+func (c Client) name(bucket, key string) string { return c.URL + "/" + bucket + "/" + key }
+
+func (c Client) do(ctx context.Context, verb, bucket, key string, try func() error) error {
+	if err := policy.Do(ctx, try); err != nil {
+		return fmt.Errorf("%s %s: %w", verb, c.name(bucket, key), err)
+	}
+	return nil
+}
+
+// Get reads one whole version of an object, with one request unless the transfer breaks.
+func (c Client) Get(ctx context.Context, bucket, key string) (content io.ReadCloser, version string, err error) {
+	var first Download
+	err = c.do(ctx, "read", bucket, key, func() (err error) {
+		first, err = c.Backend.Get(ctx, bucket, key, 0, "")
+		return err
+	})
+	if err != nil {
+		return nil, "", err
+	}
+	reopen := func(offset int64) (io.ReadCloser, error) {
+		rest, err := c.Backend.Get(ctx, bucket, key, offset, first.Version)
+		if err != nil {
+			return nil, err
+		}
+		// A server may ignore the condition or the range.
+		if rest.Version == "" || rest.Version != first.Version || first.Size < 0 || rest.Size != first.Size-offset {
+			rest.Body.Close()
+			return nil, &Refusal{Reason: "the transfer broke, and the server did not send the rest of the same version"}
+		}
+		return rest.Body, nil
+	}
+	transfer := retry.Transfer{Name: c.name(bucket, key), Size: first.Size, Stream: first.Body, Reopen: reopen}
+	return policy.Reader(ctx, transfer), first.Version, nil
+}
+
+// Put writes an object, and creates a missing bucket. If a reply is lost,
+// the next try may meet the first one's work and end in ErrConflict.
+func (c Client) Put(ctx context.Context, bucket, key string, upload Upload) error {
+	return c.do(ctx, "write", bucket, key, func() error {
+		err := c.Backend.Put(ctx, bucket, key, upload)
+		if errors.Is(err, ErrNoBucket) && upload.Version == "" {
+			if err := c.Backend.MakeBucket(ctx, bucket); err != nil {
+				return fmt.Errorf("create the missing bucket: %w", err)
+			}
+			err = c.Backend.Put(ctx, bucket, key, upload)
+		}
+		if upload.Version != "" && (errors.Is(err, ErrNoBucket) || errors.Is(err, fs.ErrNotExist)) {
+			return &Refusal{Reason: err.Error(), Kind: ErrConflict}
+		}
+		return err
+	})
+}
+
+// List yields the objects whose key starts with prefix and sorts after the given one.
+func (c Client) List(ctx context.Context, bucket, prefix, after string) iter.Seq2[Info, error] {
+	return func(yield func(Info, error) bool) {
+		listing := Listing{Bucket: bucket, Prefix: prefix, After: after}
+		// A long listing gets new tries whenever it has come further.
+		for done := false; !done; {
+			from := listing.Cursor
+			err := c.do(ctx, "list", bucket, prefix, func() error {
+				err := c.Backend.List(ctx, &listing, func(info Info) bool { return yield(info, nil) })
+				if done = err == nil; listing.Cursor != from {
+					return nil
+				}
+				return err
+			})
+			if err != nil {
+				yield(Info{}, err)
+				return
+			}
+		}
+	}
+}
+
+// Delete removes an object; if version is set, only that version. One that is already gone is no error.
+func (c Client) Delete(ctx context.Context, bucket, key, version string) error {
+	err := c.do(ctx, "delete", bucket, key, func() error { return c.Backend.Delete(ctx, bucket, key, version) })
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	return err
+}
+
+// Label gives the value of a tag (S3) or of metadata (Azure), or "".
+func (c Client) Label(ctx context.Context, bucket, key, name string) (value string, err error) {
+	err = c.do(ctx, "read "+name+" of", bucket, key, func() (err error) {
+		value, err = c.Backend.Label(ctx, bucket, key, name)
+		return err
+	})
+	return value, err
+}

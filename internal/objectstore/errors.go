@@ -1,0 +1,60 @@
+package objectstore
+
+import (
+	"crypto/tls"
+	"errors"
+	"io/fs"
+	"net/http"
+	"net/url"
+)
+
+// Kinds of [Refusal], beside fs.ErrNotExist (of an object), fs.ErrPermission and errors.ErrUnsupported.
+var (
+	ErrNoBucket = errors.New("no such bucket")
+	ErrConflict = errors.New("not the expected version")
+)
+
+// Refusal is an answer, where other errors mean that none came.
+type Refusal struct {
+	Reason  string // free of secrets
+	Kind    error  // may be nil
+	Passing bool
+}
+
+func (r *Refusal) Error() string { return r.Reason }
+func (r *Refusal) Unwrap() error { return r.Kind }
+
+// Refused makes the Refusal that an HTTP status stands for in any protocol.
+func Refused(status int, reason string) *Refusal {
+	refusal := &Refusal{Reason: reason}
+	switch status {
+	case http.StatusUnauthorized, http.StatusForbidden:
+		refusal.Kind = fs.ErrPermission
+		refusal.Reason = "access denied, check the credentials and their permissions: " + reason
+	case http.StatusPreconditionFailed:
+		refusal.Kind = ErrConflict
+	case http.StatusNotImplemented:
+		refusal.Kind = errors.ErrUnsupported
+	case http.StatusRequestTimeout, http.StatusTooManyRequests:
+		refusal.Passing = true
+	default:
+		refusal.Passing = status >= http.StatusInternalServerError
+	}
+	return refusal
+}
+
+// WithoutURL drops the URL from the error of a request, since it may hold a token.
+func WithoutURL(err error) error {
+	if failed, ok := errors.AsType[*url.Error](err); ok {
+		return failed.Err
+	}
+	return err
+}
+
+func passing(err error) bool {
+	if refusal, ok := errors.AsType[*Refusal](err); ok {
+		return refusal.Passing
+	}
+	_, untrusted := errors.AsType[*tls.CertificateVerificationError](err)
+	return !untrusted && !errors.Is(err, http.ErrSchemeMismatch)
+}

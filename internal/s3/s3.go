@@ -1,0 +1,188 @@
+// Package s3 is the S3 client that source and target share.
+package s3
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"net/http"
+	"time"
+
+	"github.com/minio/minio-go/v7"
+	"github.com/minio/minio-go/v7/pkg/s3utils"
+
+	"github.com/radaroutputrestructure/radar-output-restructure/internal/objectstore"
+)
+
+// Options say how to reach an S3 server.
+type Options struct {
+	// Endpoint is an http or https URL without a path. Blank means AWS.
+	Endpoint string
+	// Region, if blank, is asked of the server, once for each bucket.
+	Region string
+	// AccessKey and SecretKey, if both are blank, come from the AWS credential chain.
+	AccessKey, SecretKey string
+	// The time-outs limit each wait, not a whole transfer. Zero means 10 s to connect, and else 60 s.
+	ConnectTimeout, ReadTimeout, WriteTimeout time.Duration
+	// OnRequest, if set, is called concurrently with the HTTP method of every request, retries included.
+	OnRequest func(method string)
+}
+
+// New makes a client, without any request.
+func New(options Options) (objectstore.Client, error) {
+	endpoint, err := objectstore.ParseEndpoint(cmp.Or(options.Endpoint, "s3.amazonaws.com"))
+	if err != nil {
+		return objectstore.Client{}, fmt.Errorf("S3: %w", err)
+	}
+	if endpoint.Path != "" || endpoint.RawQuery != "" {
+		return objectstore.Client{}, errors.New("S3: the endpoint must end after its host and port: the bucket has its own setting")
+	}
+	keys, err := newCredentials(options)
+	if err != nil {
+		return objectstore.Client{}, err
+	}
+	timeouts := objectstore.Timeouts{Connect: options.ConnectTimeout, Read: options.ReadTimeout, Write: options.WriteTimeout}
+	core, err := minio.NewCore(endpoint.Host, &minio.Options{
+		Creds:     keys,
+		Secure:    endpoint.Scheme == "https",
+		Region:    options.Region,
+		Transport: objectstore.Transport(timeouts, options.OnRequest),
+		// The library's own retries leave out broken bodies and the look-up of a region.
+		MaxRetries: 1,
+	})
+	if err != nil {
+		return objectstore.Client{}, fmt.Errorf("S3: %w", err)
+	}
+	b := &backend{core: core, region: options.Region, locating: make(chan struct{}, 1), maxPut: 5 << 30}
+	return objectstore.Client{Backend: b, URL: endpoint.String()}, nil
+}
+
+type backend struct {
+	core     *minio.Core
+	region   string
+	locating chan struct{} // a lock that can be waited for with a context
+	maxPut   int64         // the most that one request can write
+}
+
+// in runs requests on a bucket. It has the library look up and cache the bucket's region
+// under a lock, or every one of the first requests would do so.
+func (b *backend) in(ctx context.Context, bucket string, requests func() error) error {
+	if err := s3utils.CheckValidBucketName(bucket); err != nil {
+		return &objectstore.Refusal{Reason: err.Error()}
+	}
+	select {
+	case b.locating <- struct{}{}:
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+	_, err := b.core.GetBucketLocation(ctx, bucket)
+	<-b.locating
+	if err == nil {
+		err = requests()
+	}
+	return b.explain(err)
+}
+
+// explain turns the library's error responses into refusals.
+func (b *backend) explain(err error) error {
+	response, ok := errors.AsType[minio.ErrorResponse](err)
+	if !ok {
+		return objectstore.WithoutURL(err)
+	}
+	if response.StatusCode == http.StatusNotFound && response.XMLName.Local == "" && response.RequestID == "" {
+		// The library makes up NoSuchKey for any 404, such as an ingress gives while it has no route.
+		return &objectstore.Refusal{Reason: "404 Not Found from something that is not an S3 server, check the endpoint"}
+	}
+	refusal := objectstore.Refused(response.StatusCode, response.Code+": "+response.Error())
+	switch response.Code {
+	case minio.NoSuchKey:
+		refusal.Kind = fs.ErrNotExist
+	case minio.NoSuchBucket:
+		refusal.Kind = objectstore.ErrNoBucket
+	case minio.PreconditionFailed:
+		refusal.Kind = objectstore.ErrConflict
+	case minio.NotImplemented:
+		refusal.Kind = errors.ErrUnsupported
+	case minio.AuthorizationHeaderMalformed, minio.InvalidRegion:
+		refusal.Passing = b.region == "" && response.Region != "" // the library has now learnt the region
+	case "ConditionalRequestConflict", "OperationAborted", "RequestTimeout", "ExpiredToken", "InternalError", "SlowDown", "BadDigest":
+		refusal.Passing = true
+	}
+	return refusal
+}
+
+func (b *backend) Get(ctx context.Context, bucket, key string, offset int64, version string) (download objectstore.Download, err error) {
+	var options minio.GetObjectOptions
+	if offset > 0 {
+		options.Set("Range", fmt.Sprintf("bytes=%d-", offset))
+	}
+	if version != "" {
+		options.Set("If-Match", `"`+version+`"`)
+	}
+	err = b.in(ctx, bucket, func() error {
+		body, info, _, err := b.core.GetObject(ctx, bucket, key, options)
+		download = objectstore.Download{Body: body, Size: info.Size, Version: info.ETag}
+		return err
+	})
+	return download, err
+}
+
+func (b *backend) List(ctx context.Context, listing *objectstore.Listing, yield func(objectstore.Info) bool) error {
+	options := minio.ListObjectsOptions{
+		Prefix: listing.Prefix, StartAfter: cmp.Or(listing.Cursor, listing.After), Recursive: true, FetchOwner: new(false),
+	}
+	return b.in(ctx, listing.Bucket, func() error {
+		for object := range b.core.ListObjectsIter(ctx, listing.Bucket, options) {
+			if object.Err != nil {
+				return object.Err
+			}
+			listing.Cursor = object.Key
+			if !yield(objectstore.Info{Key: object.Key, Size: object.Size, Modified: object.LastModified, Version: object.ETag}) {
+				return nil
+			}
+		}
+		return ctx.Err() // the library ends a cancelled listing as if it were complete
+	})
+}
+
+// Delete looks before it deletes, because most servers ignore a condition on a DELETE.
+func (b *backend) Delete(ctx context.Context, bucket, key, version string) error {
+	return b.in(ctx, bucket, func() error {
+		if version != "" {
+			info, err := b.core.StatObject(ctx, bucket, key, minio.StatObjectOptions{})
+			switch {
+			case minio.ToErrorResponse(err).Code == minio.NoSuchKey:
+				return nil
+			case err != nil:
+				return err
+			case info.ETag != version:
+				return objectstore.Refused(http.StatusPreconditionFailed, "it has another version")
+			}
+		}
+		return b.core.RemoveObject(ctx, bucket, key, minio.RemoveObjectOptions{})
+	})
+}
+
+func (b *backend) Label(ctx context.Context, bucket, key, name string) (value string, err error) {
+	err = b.in(ctx, bucket, func() error {
+		tags, err := b.core.GetObjectTagging(ctx, bucket, key, minio.GetObjectTaggingOptions{})
+		if err == nil {
+			value = tags.ToMap()[name]
+		}
+		return err
+	})
+	return value, err
+}
+
+func (b *backend) MakeBucket(ctx context.Context, bucket string) error {
+	if err := s3utils.CheckValidBucketNameStrict(bucket); err != nil {
+		return &objectstore.Refusal{Reason: err.Error()}
+	}
+	err := b.core.MakeBucket(ctx, bucket, minio.MakeBucketOptions{})
+	if code := minio.ToErrorResponse(err).Code; code == minio.BucketAlreadyOwnedByYou || code == minio.BucketAlreadyExists {
+		return nil
+	}
+	return b.explain(err)
+}

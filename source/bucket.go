@@ -1,0 +1,121 @@
+package source
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"iter"
+	"path"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/radaroutputrestructure/radar-output-restructure/internal/objectstore"
+)
+
+// bucket is an S3 bucket or an Azure container. Paths are keys, and the root is "".
+type bucket struct {
+	client       objectstore.Client
+	name         string
+	endFromLabel bool
+}
+
+func newBucket(client objectstore.Client, name string, endFromLabel bool) (Source, error) {
+	if name == "" {
+		return nil, fmt.Errorf("no source bucket or container is named for %s", client.URL)
+	}
+	return bucket{client, name, endFromLabel}, nil
+}
+
+func (bucket) Resolve(input string) (string, error) { return path.Clean("/" + input)[1:], nil }
+
+func (b bucket) List(ctx context.Context, input string) iter.Seq2[Object, error] {
+	if input == "" {
+		return b.ListAfter(ctx, "", "")
+	}
+	return listing(func(emit func(Object) error) error {
+		// Only a request tells a folder from a file, so start with the likelier.
+		prefixes := []string{input + "/", input}
+		if strings.Contains(path.Base(input), ".avro") {
+			slices.Reverse(prefixes)
+		}
+		for _, prefix := range prefixes {
+			found, err := b.list(ctx, prefix, prefix == input, emit)
+			if found || err != nil {
+				return err
+			}
+		}
+		return fmt.Errorf("list %s/%s/%s: %w", b.client.URL, b.name, input, fs.ErrNotExist)
+	})
+}
+
+// list emits the files that start with prefix, or if exact, the one file of that name.
+func (b bucket) list(ctx context.Context, prefix string, exact bool, emit func(Object) error) (found bool, err error) {
+	for info, err := range b.client.List(ctx, b.name, prefix, "") {
+		switch {
+		case err != nil:
+			return false, err
+		case exact && info.Key != prefix: // it would have come first
+			return false, nil
+		case exact:
+			return true, emitFile(info, emit)
+		}
+		found = true
+		if err := emitFile(info, emit); err != nil {
+			return true, err
+		}
+	}
+	return found, nil
+}
+
+func (b bucket) ListAfter(ctx context.Context, prefix, after string) iter.Seq2[Object, error] {
+	return listing(func(emit func(Object) error) error {
+		for info, err := range b.client.List(ctx, b.name, prefix, after) {
+			if err == nil {
+				err = emitFile(info, emit)
+			}
+			if err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+}
+
+// emitFile passes over the markers that some tools leave for folders.
+func emitFile(info objectstore.Info, emit func(Object) error) error {
+	if strings.HasSuffix(info.Key, "/") {
+		return nil
+	}
+	return emit(Object{Path: info.Key, Size: info.Size, Modified: info.Modified, Version: info.Version})
+}
+
+func (b bucket) Open(ctx context.Context, file Object) (io.ReadCloser, error) {
+	content, _, err := b.client.Get(ctx, b.name, file.Path)
+	return content, err
+}
+
+func (b bucket) Delete(ctx context.Context, file Object) error {
+	if file.Version == "" { // to the client, that is any version
+		return fmt.Errorf("delete %s: its version is unknown: %w", file.Path, ErrChanged)
+	}
+	err := b.client.Delete(ctx, b.name, file.Path, file.Version)
+	if errors.Is(err, objectstore.ErrConflict) {
+		return fmt.Errorf("delete %s: %w", file.Path, ErrChanged)
+	}
+	return err
+}
+
+// EndOffset takes a label that is no offset as absent: the file can be converted without it.
+func (b bucket) EndOffset(ctx context.Context, file Object) (int64, error) {
+	if !b.endFromLabel {
+		return -1, nil
+	}
+	label, err := b.client.Label(ctx, b.name, file.Path, "endOffset")
+	if end, unusable := strconv.ParseUint(label, 10, 63); unusable == nil {
+		return int64(end), err
+	}
+	return -1, err
+}

@@ -1,0 +1,126 @@
+package source
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"maps"
+	"net"
+	"net/url"
+	"os"
+	"os/user"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/colinmarc/hdfs/v2"
+	"github.com/colinmarc/hdfs/v2/hadoopconf"
+)
+
+// HDFSOptions say how to reach an HDFS cluster. The user is HADOOP_USER_NAME, or else the process's.
+type HDFSOptions struct {
+	// NameNodes are hosts, with port 8020 unless given, or a nameservice. Several are one
+	// highly available cluster, and none means fs.defaultFS.
+	NameNodes []string
+	// Properties are Hadoop settings. They override the files in HADOOP_CONF_DIR.
+	Properties map[string]string
+}
+
+type hdfsSettings struct {
+	client  hdfs.ClientOptions
+	timeout time.Duration // of each wait on a connection
+	tries   uint
+}
+
+func (o HDFSOptions) settings() (hdfsSettings, error) {
+	files, err := hadoopconf.LoadFromEnvironment()
+	if err != nil {
+		return hdfsSettings{}, fmt.Errorf("read the Hadoop settings: %w", err)
+	}
+	conf := hadoopconf.HadoopConf{}
+	maps.Copy(conf, files)
+	maps.Copy(conf, o.Properties)
+	for key, value := range conf {
+		conf[key] = strings.TrimSpace(value)
+	}
+	addresses, err := nameNodeAddresses(o.NameNodes, conf)
+	if err != nil {
+		return hdfsSettings{}, err
+	}
+	// The library would parse these again, and panic on one that is no URL.
+	maps.DeleteFunc(conf, func(key, _ string) bool { return strings.Contains(key, "fs.default") })
+	client := hdfs.ClientOptionsFromConf(conf)
+	if client.KerberosClient != nil {
+		return hdfsSettings{}, errors.New("hadoop.security.authentication is kerberos, which is not supported")
+	}
+	client.Addresses, client.User = addresses, hadoopUser()
+	milliseconds, badTimeout := positiveProperty(conf, "dfs.client.socket-timeout", "30000")
+	tries, badTries := positiveProperty(conf, "dfs.client.failover.max.attempts", "15")
+	return hdfsSettings{client, time.Duration(milliseconds) * time.Millisecond, tries}, errors.Join(badTimeout, badTries)
+}
+
+func positiveProperty(conf hadoopconf.HadoopConf, key, otherwise string) (uint, error) {
+	number, err := strconv.ParseUint(cmp.Or(conf[key], otherwise), 10, 31)
+	if err != nil || number == 0 {
+		return 0, fmt.Errorf("the Hadoop setting %s must be a whole number above 0, not %q", key, conf[key])
+	}
+	return uint(number), nil
+}
+
+func hadoopUser() string {
+	name := strconv.Itoa(os.Getuid()) // in a container, the user may have no name
+	if current, err := user.Current(); err == nil {
+		name = current.Username
+	}
+	return cmp.Or(os.Getenv("HADOOP_USER_NAME"), name)
+}
+
+func nameNodeAddresses(names []string, conf hadoopconf.HadoopConf) ([]string, error) {
+	if len(names) == 0 {
+		name := cmp.Or(conf["fs.defaultFS"], conf["fs.default.name"])
+		if name == "" {
+			return nil, errors.New("no HDFS name node is given, and HADOOP_CONF_DIR has no fs.defaultFS")
+		}
+		names = []string{name}
+	}
+	var addresses []string
+	for _, name := range names {
+		hosts, err := nameService(hdfsHost(name), conf)
+		if err != nil {
+			return nil, err
+		}
+		for _, host := range hosts {
+			parsed, err := url.Parse("hdfs://" + host)
+			if err != nil || parsed.Host != host || parsed.Hostname() == "" {
+				return nil, fmt.Errorf("the HDFS name node %q is not a host, a host:port or a nameservice", host)
+			}
+			addresses = append(addresses, net.JoinHostPort(parsed.Hostname(), cmp.Or(parsed.Port(), "8020")))
+		}
+	}
+	return addresses, nil
+}
+
+func hdfsHost(name string) string {
+	return strings.TrimSuffix(strings.TrimPrefix(strings.TrimSpace(name), "hdfs://"), "/")
+}
+
+// nameService gives the name nodes of a nameservice. Any other name is a name node itself.
+func nameService(name string, conf hadoopconf.HadoopConf) ([]string, error) {
+	prefix := "dfs.namenode.rpc-address." + name
+	ids := conf["dfs.ha.namenodes."+name]
+	if ids == "" {
+		return []string{cmp.Or(hdfsHost(conf[prefix]), name)}, nil
+	}
+	var hosts []string
+	for _, id := range strings.Fields(strings.ReplaceAll(ids, ",", " ")) {
+		host := hdfsHost(conf[prefix+"."+id])
+		if host == "" {
+			return nil, fmt.Errorf("the Hadoop setting %s.%s is missing", prefix, id)
+		}
+		hosts = append(hosts, host)
+	}
+	if len(hosts) == 0 {
+		return nil, fmt.Errorf("the Hadoop setting dfs.ha.namenodes.%s names no name node", name)
+	}
+	return hosts, nil
+}

@@ -1,0 +1,48 @@
+package target
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"iter"
+
+	"github.com/radaroutputrestructure/radar-output-restructure/internal/objectstore"
+)
+
+// remoteStore is the Store on S3 or Azure.
+type remoteStore struct{ client objectstore.Client }
+
+func (s remoteStore) Get(ctx context.Context, bucket, key string) (io.ReadCloser, string, error) {
+	content, version, err := s.client.Get(ctx, bucket, key)
+	if errors.Is(err, objectstore.ErrNoBucket) {
+		err = fmt.Errorf("%w: %w", fs.ErrNotExist, err)
+	}
+	return content, version, err
+}
+
+func (s remoteStore) Put(ctx context.Context, bucket, key string, content *io.SectionReader, condition Condition) error {
+	err := s.client.Put(ctx, bucket, key, objectstore.Upload{Content: content, Absent: condition.Absent, Version: condition.Version})
+	if errors.Is(err, objectstore.ErrConflict) {
+		return fmt.Errorf("%w: %w", ErrConflict, err)
+	}
+	return err
+}
+
+func (s remoteStore) List(ctx context.Context, bucket, prefix string) iter.Seq2[string, error] {
+	return func(yield func(string, error) bool) {
+		for info, err := range s.client.List(ctx, bucket, prefix, "") {
+			if errors.Is(err, objectstore.ErrNoBucket) || !yield(info.Key, err) {
+				return
+			}
+		}
+	}
+}
+
+func (s remoteStore) Delete(ctx context.Context, bucket, key string) error {
+	if err := s.client.Delete(ctx, bucket, key, ""); !errors.Is(err, objectstore.ErrNoBucket) {
+		return err
+	}
+	return nil
+}
