@@ -1,0 +1,114 @@
+// Package monitor lets a run be watched: health and Prometheus metrics over HTTP, and errors in Sentry.
+// Nothing that leaves through it may hold a record's content or a participant's ID.
+package monitor
+
+import (
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/collectors"
+	"github.com/prometheus/client_golang/prometheus/promauto"
+)
+
+// Monitor counts what happens, whether or not it is served. It is safe for concurrent use.
+type Monitor struct {
+	registry *prometheus.Registry
+	ready    atomic.Bool
+
+	records, converted, damaged, deleted, errors, requests *prometheus.CounterVec
+	lastSuccess                                            *prometheus.GaugeVec
+	waiting                                                waiting
+}
+
+// New starts all counts at zero, and is not yet ready.
+func New() *Monitor {
+	m := &Monitor{registry: prometheus.NewRegistry()}
+	factory := promauto.With(m.registry)
+	counter := func(name, help string, labels ...string) *prometheus.CounterVec {
+		return factory.NewCounterVec(prometheus.CounterOpts{Name: name, Help: help}, labels)
+	}
+	m.records = counter("radar_output_records_total", "Records committed to the output.", "topic")
+	m.converted = counter("radar_output_files_converted_total", "Source files committed to the output.", "topic")
+	m.damaged = counter("radar_output_files_damaged_total", "Source files found damaged.", "topic")
+	m.deleted = counter("radar_output_files_deleted_total", "Source files deleted by the cleaner.", "topic")
+	m.errors = counter("radar_output_errors_total", "Failures of a task. The topic is blank if none is to blame.", "task", "topic")
+	m.requests = counter("radar_output_storage_requests_total", "Requests to the source or the target.", "side", "method")
+	m.lastSuccess = factory.NewGaugeVec(prometheus.GaugeOpts{
+		Name: "radar_output_last_success_timestamp_seconds", Help: "When a task last ended without an error, or 0 if it has not yet.",
+	}, []string{"task"})
+	m.waiting.description = prometheus.NewDesc(
+		"radar_output_oldest_waiting_file_age_seconds", "Age of the oldest source file that is not converted, or 0.", []string{"topic"}, nil)
+	m.registry.MustRegister(&m.waiting, collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	return m
+}
+
+// Converted counts committed source files and their records.
+func (m *Monitor) Converted(topic string, files int, records int64) {
+	topic = m.meet(topic)
+	m.converted.WithLabelValues(topic).Add(float64(files))
+	m.records.WithLabelValues(topic).Add(float64(records))
+}
+
+// Damaged counts source files that were found damaged.
+func (m *Monitor) Damaged(topic string, files int) {
+	m.damaged.WithLabelValues(m.meet(topic)).Add(float64(files))
+}
+
+// Deleted counts source files that the cleaner deleted.
+func (m *Monitor) Deleted(topic string, files int) {
+	m.deleted.WithLabelValues(m.meet(topic)).Add(float64(files))
+}
+
+// Waiting notes when the oldest unconverted file of a topic was modified. The zero time
+// means that none waits, or that it is now another process's to report.
+func (m *Monitor) Waiting(topic string, oldest time.Time) {
+	m.waiting.oldest.Store(m.meet(topic), oldest)
+}
+
+// Started makes a task's series exist, so that one that never succeeds can be alerted on.
+func (m *Monitor) Started(task string) {
+	m.lastSuccess.WithLabelValues(task)
+	m.errors.WithLabelValues(task, "")
+}
+
+// Succeeded notes that a pass of a task ended without an error.
+func (m *Monitor) Succeeded(task string) { m.lastSuccess.WithLabelValues(task).SetToCurrentTime() }
+
+// Failed counts an error of a task. The topic is blank if none is to blame.
+func (m *Monitor) Failed(task, topic string) { m.errors.WithLabelValues(task, label(topic)).Inc() }
+
+// Requested counts a request to a side, "source" or "target".
+func (m *Monitor) Requested(side, method string) { m.requests.WithLabelValues(side, method).Inc() }
+
+// meet starts all of a topic's counters, because Prometheus sees no increase in a series's first value.
+func (m *Monitor) meet(topic string) string {
+	topic = label(topic)
+	for _, counters := range []*prometheus.CounterVec{m.records, m.converted, m.damaged, m.deleted} {
+		counters.WithLabelValues(topic)
+	}
+	return topic
+}
+
+// label keeps a file name that is not UTF-8 from making the client panic.
+func label(topic string) string { return strings.ToValidUTF8(topic, "\uFFFD") }
+
+// waiting computes ages at each scrape, so that they grow while a pass is stuck.
+type waiting struct {
+	description *prometheus.Desc
+	oldest      sync.Map // topic to time.Time
+}
+
+func (w *waiting) Describe(descriptions chan<- *prometheus.Desc) { descriptions <- w.description }
+
+func (w *waiting) Collect(metrics chan<- prometheus.Metric) {
+	for topic, oldest := range w.oldest.Range {
+		var age time.Duration
+		if oldest := oldest.(time.Time); !oldest.IsZero() {
+			age = max(time.Since(oldest), 0)
+		}
+		metrics <- prometheus.MustNewConstMetric(w.description, prometheus.GaugeValue, age.Seconds(), topic.(string))
+	}
+}
