@@ -29,7 +29,7 @@ func (CSV) Extension() string { return ".csv" }
 
 // NewEncoder implements [Format].
 func (f CSV) NewEncoder(schema *avro.Type, exclude []string) (Encoder, error) {
-	root := planner{}.compile(schema, exclude)
+	root := planner{}.compileRoot(schema, exclude)
 	return &csvEncoder{
 		cells:   converter{root: root, notation: csvCells, escapeFormulas: f.EscapeFormulas},
 		names:   converter{root: root, notation: csvNames, escapeFormulas: f.EscapeFormulas},
@@ -88,7 +88,7 @@ func newCSVLayout(header []byte) (*csvLayout, error) {
 		}
 		var name []byte
 		name, line, more = cutCell(line)
-		layout.columns = append(layout.columns, string(unquote(name)))
+		layout.columns = append(layout.columns, string(validUTF8(unquote(name))))
 	}
 	var signature strings.Builder
 	for _, name := range slices.Sorted(slices.Values(layout.columns)) {

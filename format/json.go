@@ -17,7 +17,7 @@ func (JSON) Extension() string { return ".json" }
 
 // NewEncoder implements [Format].
 func (JSON) NewEncoder(schema *avro.Type, exclude []string) (Encoder, error) {
-	return &jsonEncoder{converter{root: planner{}.compile(schema, exclude), notation: jsonText}}, nil
+	return &jsonEncoder{converter{root: planner{}.compileRoot(schema, exclude), notation: jsonText}}, nil
 }
 
 type jsonEncoder struct{ converter }

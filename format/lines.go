@@ -16,10 +16,22 @@ type lineReader struct {
 }
 
 func newLineReader(content io.Reader, split bufio.SplitFunc) *lineReader {
-	scanner := bufio.NewScanner(content)
+	scanner := bufio.NewScanner(fullReader{content})
 	scanner.Buffer(make([]byte, 32<<10), 2*maxRowSize)
 	scanner.Split(split)
 	return &lineReader{scanner: scanner}
+}
+
+// fullReader fills the scanner's buffer, which is searched from its start after every read:
+// with a decompressor's short reads, one stray quote would cost quadratic time.
+// io.ReadFull will not do, since it reports the end as a cut gzip file does.
+type fullReader struct{ io.Reader }
+
+func (r fullReader) Read(p []byte) (total int, err error) {
+	for n := 0; total < len(p) && err == nil; total += n {
+		n, err = r.Reader.Read(p[total:])
+	}
+	return total, err
 }
 
 func (r *lineReader) Layout() Layout { return r.layout }

@@ -16,7 +16,7 @@ func (f Parquet) NewEncoder(schema *avro.Type, exclude []string) (Encoder, error
 		return nil, err
 	}
 	e := &parquetEncoder{plans: planner{}, json: converter{notation: jsonText}}
-	e.root = e.plans.compile(schema, exclude)
+	e.root = e.plans.compileRoot(schema, exclude)
 	var err error
 	if e.typed, err = planParquet(e.plans, e.root, false); err != nil {
 		return nil, err

@@ -30,6 +30,11 @@ type fieldPlan struct {
 // planner remembers plain plans, which keeps recursive and much-reused types small.
 type planner map[*avro.Type]*plan
 
+// compileRoot plans a whole record. A blank exclusion names no field.
+func (known planner) compileRoot(schema *avro.Type, exclude []string) *plan {
+	return known.compile(schema, slices.DeleteFunc(slices.Clone(exclude), func(path string) bool { return path == "" }))
+}
+
 // compile plans a type. Exclude holds dotted paths from it; the empty path is the type itself.
 func (known planner) compile(t *avro.Type, exclude []string) *plan {
 	if p, ok := known[t]; ok && len(exclude) == 0 {

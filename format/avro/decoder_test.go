@@ -91,7 +91,8 @@ func TestBadSchemasGetTheirCause(t *testing.T) {
 		`{"type":"array"}`:                      "missing",
 		`{"type":"record","name":"R"}`:          "no list of fields",
 		`{"type":"fixed","name":"F","size":-1}`: "size",
-		`["null",["int"]]`:                      "a union holds a union",
+		`{"type":"record","name":"R","fields":[{"type":"int"}]}`: "no name",
+		`["null",["int"]]`: "a union holds a union",
 	} {
 		if _, err := avro.ParseSchema([]byte(schema)); !strings.Contains(fmt.Sprint(err), want) {
 			t.Errorf("%s: got %v, want %q in it", schema, err, want)

@@ -163,7 +163,11 @@ func (named namedTypes) parseFields(record *Type, node map[string]any, namespace
 		if err != nil {
 			return err
 		}
-		record.Fields = append(record.Fields, Field{attribute[string](field, "name"), t})
+		name := attribute[string](field, "name")
+		if name == "" {
+			return fmt.Errorf("a field of record %.80q has no name", record.Name)
+		}
+		record.Fields = append(record.Fields, Field{name, t})
 	}
 	return nil
 }
