@@ -83,9 +83,9 @@ func (s *Settings) checkNumbers(Input) error {
 
 func (s *Settings) checkTimeouts(block string, timeouts Timeouts) error {
 	return cmp.Or(
-		atLeast(s, block+"connectTimeout", timeouts.ConnectTimeout, 1),
-		atLeast(s, block+"writeTimeout", timeouts.WriteTimeout, 1),
-		atLeast(s, block+"readTimeout", timeouts.ReadTimeout, 1))
+		atLeast(s, block+"connectTimeout", timeouts.ConnectTimeout, 0),
+		atLeast(s, block+"writeTimeout", timeouts.WriteTimeout, 0),
+		atLeast(s, block+"readTimeout", timeouts.ReadTimeout, 0))
 }
 
 func atLeast[T ~int | ~int64](s *Settings, key string, value, least T) error {

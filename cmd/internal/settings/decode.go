@@ -16,11 +16,12 @@ import (
 // library's own decoder would lose the lines, refuse quoted numbers and print secrets in errors.
 func (s *Settings) decode(at, node *yaml.Node, key string, into reflect.Value) error {
 	node = resolved(node)
+	// A password that starts with ! or & reads as a tag or an anchor on nothing.
+	if node.Kind == yaml.ScalarNode && node.Value == "" && node.Anchor != "" || strings.HasPrefix(node.Tag, "!") && !strings.HasPrefix(node.Tag, "!!") {
+		return s.errorAt(at, key, errors.New("a value that starts with ! or & needs quotes"))
+	}
 	if isNull(node) || node.Kind == yaml.ScalarNode && node.Value == "" && into.Kind() != reflect.String {
 		return nil
-	}
-	if node.Style&yaml.TaggedStyle != 0 && !strings.HasPrefix(node.Tag, "!!") {
-		return s.errorAt(at, key, errors.New("a value that starts with ! needs quotes"))
 	}
 	if into.Kind() == reflect.Pointer {
 		into.Set(reflect.New(into.Type().Elem()))
@@ -73,14 +74,13 @@ func (s *Settings) decodeBlock(node *yaml.Node, key string, into reflect.Value) 
 func (s *Settings) decodeMap(entries []entry, key string, into reflect.Value) error {
 	into.Set(reflect.MakeMap(into.Type()))
 	for _, entry := range entries {
-		if isNull(resolved(entry.value)) {
-			continue
-		}
 		value := reflect.New(into.Type().Elem()).Elem()
 		if err := s.decode(entry.name, entry.value, join(key, entry.name.Value), value); err != nil {
 			return err
 		}
-		into.SetMapIndex(reflect.ValueOf(entry.name.Value), value)
+		if !isNull(resolved(entry.value)) {
+			into.SetMapIndex(reflect.ValueOf(entry.name.Value), value)
+		}
 	}
 	return nil
 }

@@ -86,7 +86,7 @@ type Storage struct {
 
 // HDFS is the block "hdfs" of the source.
 type HDFS struct {
-	// NameNodes are host or host:port. With none, Hadoop's own settings must name them.
+	// NameNodes are host, host:port or a nameservice. With none, Hadoop's own settings must name them.
 	NameNodes  []string          `yaml:"nameNodes"`
 	Properties map[string]string `yaml:"properties"`
 }

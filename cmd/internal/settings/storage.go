@@ -65,9 +65,8 @@ func (s *Settings) checkStorage(side string, storage *Storage) error {
 var nameNode = regexp.MustCompile(`^([\w.-]+|\[[0-9a-fA-F:.]+\])(:\d{1,5})?$`)
 
 func (s *Settings) checkHDFS(block string, hdfs HDFS) error {
-	for i, node := range hdfs.NameNodes {
-		// Hadoop's own settings spell a name node as a URL.
-		if hdfs.NameNodes[i] = strings.TrimSuffix(strings.TrimPrefix(node, "hdfs://"), "/"); !nameNode.MatchString(hdfs.NameNodes[i]) {
+	for _, node := range hdfs.NameNodes {
+		if !nameNode.MatchString(node) {
 			return s.problemf(block+"nameNodes", "%s is not host or host:port", shown(node))
 		}
 	}
@@ -88,7 +87,13 @@ func (s *Settings) checkS3(block string, s3 *S3) error {
 	case s3.AccessToken == "" && s3.SecretKey != "":
 		return s.problemf(block+"secretKey", "needs accessToken or %sACCESS_TOKEN with it", variable)
 	}
-	return cmp.Or(s.checkEndpoint(block+"endpoint", &s3.Endpoint), s.checkTimeouts(block, s3.Timeouts))
+	if err := s.checkEndpoint(block+"endpoint", &s3.Endpoint); err != nil {
+		return err
+	}
+	if parseLocation(s3.Endpoint).path != "/" {
+		return s.problemf(block+"endpoint", "must end after the host and port; the bucket has its own setting")
+	}
+	return s.checkTimeouts(block, s3.Timeouts)
 }
 
 func (s *Settings) checkAzure(block string, azure *Azure) error {
@@ -106,7 +111,7 @@ func (s *Settings) checkAzure(block string, azure *Azure) error {
 		return s.problemf(block+"password", "needs username with it")
 	}
 	return cmp.Or(s.checkEndpoint(block+"endpoint", &azure.Endpoint), s.checkTimeouts(block, azure.Timeouts),
-		atLeast(s, block+"responseTimeout", azure.ResponseTimeout, 1))
+		atLeast(s, block+"responseTimeout", azure.ResponseTimeout, 0))
 }
 
 func (s *Settings) checkEndpoint(key string, endpoint *string) error {

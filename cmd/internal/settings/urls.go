@@ -24,6 +24,9 @@ func (s *Settings) resolveURLs(Input) error {
 	if parseLocation(s.Paths.State).scheme != "" {
 		return s.problemf("paths.state", "must be a plain path on the target, not a URL")
 	}
+	for i, node := range s.Source.HDFS.NameNodes {
+		s.Source.HDFS.NameNodes[i] = strings.TrimSuffix(strings.TrimPrefix(node, "hdfs://"), "/")
+	}
 	if err := s.resolveInputs(); err != nil {
 		return err
 	}
