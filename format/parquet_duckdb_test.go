@@ -46,6 +46,10 @@ func TestDuckDBReadsOurParquetTypesAndValues(t *testing.T) {
 			"id", `{"type":"fixed","name":"U","size":16,"logicalType":"uuid"}`, []byte("0123456789abcdef"), make([]byte, 16),
 			"UUID|30313233-3435-3637-3839-616263646566|00000000-0000-0000-0000-000000000000",
 		},
+		{
+			"lasted", `{"type":"fixed","name":"D","size":12,"logicalType":"duration"}`, []byte{1, 0, 0, 0, 2, 0, 0, 0, 3, 0, 0, 0}, make([]byte, 12),
+			"INTERVAL|1 month 2 days 00:00:00.003|00:00:00",
+		},
 		{"lists", `{"type":"array","items":["null",{"type":"array","items":"int"}]}`, []byte{6, 0, 2, 0, 2, 4, 2, 4, 0, 0}, []byte{0}, "INTEGER[][]|[NULL, [], [1, 2]]|[]"},
 		{"counts", `{"type":"map","values":"int"}`, join(long(2), text("b"), long(1), text("a"), long(2), long(0)), long(0), "MAP(VARCHAR, INTEGER)|{a=2, b=1}|{}"},
 		{

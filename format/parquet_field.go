@@ -56,18 +56,19 @@ var parquetTypes = map[string]parquetType{
 	"array":  {kind: avro.Array},
 	"map":    {kind: avro.Map},
 
-	"null":    {kind: avro.Null, node: parquet.Leaf(parquetNull{parquet.Int32Type})},
-	"boolean": {kind: avro.Boolean, node: parquet.Leaf(parquet.BooleanType)},
-	"int":     {avro.Int, parquet.Leaf(parquet.Int32Type), math.MinInt32, math.MaxInt32},
-	"long":    {avro.Long, parquet.Leaf(parquet.Int64Type), math.MinInt64, math.MaxInt64},
-	"float":   {kind: avro.Float, node: parquet.Leaf(parquet.FloatType)},
-	"double":  {kind: avro.Double, node: parquet.Leaf(parquet.DoubleType)},
-	"bytes":   {kind: avro.Bytes, node: parquet.Encoded(parquet.Leaf(parquet.ByteArrayType), &parquet.Plain)},
-	"string":  {kind: avro.String, node: parquet.Encoded(parquet.String(), &parquet.RLEDictionary)},
-	"json":    {kind: avro.String, node: parquet.Encoded(parquet.JSON(), &parquet.Plain)},
-	"fixed":   {kind: avro.Fixed},
-	"decimal": {kind: avro.Bytes}, // or Fixed, if it has a size
-	"uuid":    {kind: avro.Fixed, node: parquet.UUID()},
+	"null":     {kind: avro.Null, node: parquet.Leaf(parquetNull{parquet.Int32Type})},
+	"boolean":  {kind: avro.Boolean, node: parquet.Leaf(parquet.BooleanType)},
+	"int":      {avro.Int, parquet.Leaf(parquet.Int32Type), math.MinInt32, math.MaxInt32},
+	"long":     {avro.Long, parquet.Leaf(parquet.Int64Type), math.MinInt64, math.MaxInt64},
+	"float":    {kind: avro.Float, node: parquet.Leaf(parquet.FloatType)},
+	"double":   {kind: avro.Double, node: parquet.Leaf(parquet.DoubleType)},
+	"bytes":    {kind: avro.Bytes, node: parquet.Encoded(parquet.Leaf(shortBounds{parquet.ByteArrayType}), &parquet.Plain)},
+	"string":   {kind: avro.String, node: parquet.Encoded(parquet.Leaf(shortBounds{parquet.String().Type()}), &parquet.RLEDictionary)},
+	"json":     {kind: avro.String, node: parquet.Encoded(parquet.Leaf(shortBounds{parquet.JSON().Type()}), &parquet.Plain)},
+	"fixed":    {kind: avro.Fixed},
+	"decimal":  {kind: avro.Bytes}, // or Fixed, if it has a size
+	"uuid":     {kind: avro.Fixed, node: parquet.UUID()},
+	"duration": {kind: avro.Fixed, node: parquet.IntervalNode()},
 
 	"date":                   {avro.Int, parquet.Date(), math.MinInt32, math.MaxInt32},
 	"time-millis":            {avro.Int, parquet.TimeAdjusted(parquet.Millisecond, false), 0, millisPerDay - 1},
@@ -135,7 +136,7 @@ func (f *parquetField) wellFormed() bool {
 	case avro.Null:
 		return len(f.Members) == 0 && f.Optional
 	}
-	return len(f.Members) == 0 && (f.Type != "uuid" || f.Size == uuidSize)
+	return len(f.Members) == 0 && (f.kind != avro.Fixed || f.node == nil || f.Size == f.node.Type().Length())
 }
 
 func (f *parquetField) requiredNode(members []parquet.Field) parquet.Node {

@@ -10,10 +10,12 @@ import (
 )
 
 const (
-	maxParquetDepth   = 32
+	// maxParquetDepth is low, since DuckDB's time doubles with every level of nested lists.
+	maxParquetDepth   = 16
 	maxParquetColumns = 2048
 	// maxDecimalDigits is what 256 bits hold, the widest decimal that readers know.
 	maxDecimalDigits = 76
+	durationSize     = 12
 	uuidSize         = 16
 )
 
@@ -161,7 +163,7 @@ func (p *parquetPlanner) leaf(f *parquetField, t *avro.Type) {
 	case p.raw:
 	case t.Logical == "decimal" && validDecimal(t):
 		f.Type, f.Precision, f.Scale = t.Logical, t.Precision, t.Scale
-	case t.Logical == "uuid" && t.Size == uuidSize,
+	case t.Logical == "uuid" && t.Size == uuidSize, t.Logical == "duration" && t.Size == durationSize,
 		(t.Kind == avro.Int || t.Kind == avro.Long) && parquetTypes[t.Logical].kind == t.Kind:
 		f.Type = t.Logical
 	}

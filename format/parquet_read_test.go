@@ -21,7 +21,7 @@ func parquetSample(t parquetT) (file []byte, rows parquetRows) {
 
 func TestParquetCutShortIsAnError(t *testing.T) {
 	file, _ := parquetSample(t)
-	for size := range len(file) {
+	for size := range file {
 		if _, err := parquetRead(file[:size]); err == nil || errors.Is(err, io.EOF) {
 			t.Fatalf("%d of %d bytes gave %v", size, len(file), err)
 		}

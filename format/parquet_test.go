@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"unicode/utf8"
 
 	"github.com/parquet-go/parquet-go"
 	"pgregory.net/rapid"
@@ -374,6 +375,18 @@ func TestParquetWritesLargeFilesInRowGroupsAsItGoes(t *testing.T) {
 	}
 	if groups := len(parquetMetadata(t, file.Bytes()).RowGroups()); groups != 2 {
 		t.Errorf("there are %d row groups", groups)
+	}
+}
+
+func TestParquetStatisticsBoundALongValueWithoutHoldingIt(t *testing.T) {
+	clip := strings.Repeat("é sound", 100_000)
+	schema := parquetRecord(`{"name":"text","type":["null","string"]},{"name":"data","type":"bytes"}`)
+	file := parquetRoundTrip(t, schema, nil, slices.Concat([]byte{2}, avrotest.String(clip), avrotest.String(clip)))
+	for _, column := range parquetMetadata(t, file).Metadata().RowGroups[0].Columns {
+		least, greatest := string(column.MetaData.Statistics.MinValue), string(column.MetaData.Statistics.MaxValue)
+		if least > clip || greatest < clip || len(least+greatest) > 1000 || !utf8.ValidString(least+greatest) {
+			t.Errorf("the bounds are %.300q and %.300q", least, greatest)
+		}
 	}
 }
 
