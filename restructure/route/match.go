@@ -53,7 +53,7 @@ func (t *Template) NewMatcher(topic string, extensions []string) *Matcher {
 		case part.Parameter == nil:
 			expression += regexp.QuoteMeta(part.literal)
 		case part.pattern != nil:
-			expression += m.timeExpression(part)
+			expression += m.timeExpression(i)
 		case part.name == "topic" && topic != "":
 			expression += regexp.QuoteMeta(topic)
 		case part.name == "topic":

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"math"
 	"regexp"
+	"slices"
 	"strconv"
 	"time"
 )
@@ -26,7 +27,8 @@ type dateFields map[byte]int
 var digits = map[byte]int{'M': 2, 'L': 2, 'D': 3, 'd': 2, 'H': 2, 'm': 2, 's': 2}
 
 // timeExpression matches a time in a path. Up to 1.2, the original wrote unknown_date.
-func (m *Matcher) timeExpression(p part) string {
+func (m *Matcher) timeExpression(index int) string {
+	p := m.template.parts[index]
 	expression := m.group(`unknown-time|unknown_date`, func(_ string, match *Match, _ dateFields) { match.Timeless = true }) + "|"
 	var parts []patternPart
 	for _, part := range p.pattern.parts {
@@ -37,6 +39,11 @@ func (m *Matcher) timeExpression(p part) string {
 			parts = append(parts, part)
 		}
 	}
+	// A time whose length varies cannot be told from a value that touches it.
+	adrift := m.touchesParameter(index) && slices.ContainsFunc(parts, func(part patternPart) bool {
+		_, varies := part.shape()
+		return part.letter != 0 && varies
+	})
 	for i, part := range parts {
 		if part.letter == 0 {
 			expression += regexp.QuoteMeta(part.literal)
@@ -46,12 +53,19 @@ func (m *Matcher) timeExpression(p part) string {
 		// In "yyyyMd", 2024111 is a day in January and one in November.
 		unclear := varies && (i > 0 && parts[i-1].letter != 0 || i+1 < len(parts) && parts[i+1].letter != 0)
 		expression += m.group(shape, func(text string, _ *Match, date dateFields) {
-			if !unclear {
+			if !unclear && !adrift {
 				date.take(part, text)
 			}
 		})
 	}
 	return "(?:" + expression + ")"
+}
+
+func (m *Matcher) touchesParameter(index int) bool {
+	// Before each parameter stands a literal, which may be empty.
+	parts := m.template.parts
+	return index > 1 && parts[index-1].literal == "" && parts[index-2].Parameter != nil ||
+		index+2 < len(parts) && parts[index+1].literal == "" && parts[index+2].Parameter != nil
 }
 
 func (p patternPart) isYear() bool { return p.letter == 'y' || p.letter == 'u' || p.letter == 'Y' }

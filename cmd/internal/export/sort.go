@@ -94,7 +94,7 @@ func (s *sorter) drain(ctx context.Context, out io.Writer) error {
 	var open runs
 	var start int64
 	for i, end := range s.runEnds {
-		r := &run{index: i, decoder: gob.NewDecoder(bufio.NewReaderSize(io.NewSectionReader(s.spilled, start, end-start), 32<<10))}
+		r := &sortedRun{index: i, decoder: gob.NewDecoder(bufio.NewReaderSize(io.NewSectionReader(s.spilled, start, end-start), 32<<10))}
 		if start = end; r.advance() {
 			heap.Push(&open, r)
 		} else if r.err != io.EOF {
@@ -118,25 +118,25 @@ func (s *sorter) drain(ctx context.Context, out io.Writer) error {
 	return ctx.Err()
 }
 
-type run struct {
+type sortedRun struct {
 	index   int
 	decoder *gob.Decoder
 	head    entry
 	err     error
 }
 
-func (r *run) advance() bool {
+func (r *sortedRun) advance() bool {
 	r.head = entry{Line: r.head.Line[:0]} // gob leaves out zero values
 	r.err = r.decoder.Decode(&r.head)
 	return r.err == nil
 }
 
 // runs is a heap.
-type runs []*run
+type runs []*sortedRun
 
 func (h *runs) Len() int      { return len(*h) }
 func (h *runs) Swap(i, j int) { (*h)[i], (*h)[j] = (*h)[j], (*h)[i] }
-func (h *runs) Push(r any)    { *h = append(*h, r.(*run)) }
+func (h *runs) Push(r any)    { *h = append(*h, r.(*sortedRun)) }
 
 func (h *runs) Less(i, j int) bool {
 	a, b := (*h)[i], (*h)[j]

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/radaroutputrestructure/radar-output-restructure/cmd/internal/tree"
 	"github.com/radaroutputrestructure/radar-output-restructure/restructure/route"
 )
 
@@ -37,6 +38,7 @@ type page struct {
 type participant struct {
 	Project string `json:"project"`
 	User    string `json:"user"`
+	Earlier bool   `json:"earlier"`
 }
 
 type topic struct {
@@ -57,14 +59,13 @@ func writeHTML(out io.Writer, s *summary) error {
 }
 
 func (s *summary) page() page {
-	p := page{Stat: s.stat, Participants: []participant{}, Topics: []*topic{}}
+	p := page{Stat: s.stat, Topics: []*topic{}}
+	var rows map[tree.Participant]int
 	var columns map[int64]int
+	p.Participants, rows = s.participants()
 	p.Days, columns = s.axis()
 	topics := map[string]*topic{}
 	for _, d := range s.days {
-		if who := (participant{d.project, d.user}); len(p.Participants) == 0 || p.Participants[len(p.Participants)-1] != who {
-			p.Participants = append(p.Participants, who)
-		}
 		t := topics[d.topic]
 		if t == nil {
 			t = &topic{Name: d.topic, Cells: [][]any{}}
@@ -75,7 +76,7 @@ func (s *summary) page() page {
 			continue
 		}
 		midnight := d.date * secondsPerDay
-		cell := []any{len(p.Participants) - 1, columns[d.date], d.records, d.hours(), d.first.Unix() - midnight, d.last.Unix() - midnight}
+		cell := []any{rows[d.Participant], columns[d.date], d.records, d.hours(), d.first.Unix() - midnight, d.last.Unix() - midnight}
 		if d.numbers.count > 0 {
 			for _, v := range d.numbers.statistics() {
 				cell = append(cell, rounded(v))
@@ -85,6 +86,21 @@ func (s *summary) page() page {
 	}
 	slices.SortFunc(p.Topics, func(a, b *topic) int { return cmp.Compare(a.Name, b.Name) })
 	return p
+}
+
+// participants gives the rows of every map, and the row of each.
+func (s *summary) participants() (all []participant, rows map[tree.Participant]int) {
+	all, rows = []participant{}, map[tree.Participant]int{}
+	for who := range s.earlier {
+		rows[who] = 0
+	}
+	for _, d := range s.days {
+		rows[d.Participant] = 0
+	}
+	for row, who := range slices.SortedFunc(maps.Keys(rows), compareParticipants) {
+		all, rows[who] = append(all, participant{who.Project, who.User, s.earlier[who]}), row
+	}
+	return all, rows
 }
 
 // axis gives the columns, from the start of the selection or the data to their end, and the column of each date.

@@ -6,7 +6,7 @@ const tip = document.getElementById("tip");
 
 // Blue against orange holds under every common colour blindness, and the blues differ in lightness.
 const BLUES = ["#b4d3ea", "#7fb4da", "#4a90c6", "#2468ac", "#0b3d7e"];
-const GAP = "#f59e2e", OUTSIDE = "#f1f3f5", BREAK = "#ffffff";
+const GAP = "#f59e2e", OUTSIDE = "#f1f3f5", BREAK = "#1d2733";
 const HOUR_STEPS = [1, 4, 10, 16, 22];
 const ROW_HEIGHT = 14;
 
@@ -28,7 +28,7 @@ function fill(parent, children) {
 // they are expected in each stretch of the axis only from their first day in it.
 const stretchOf = [];
 days.forEach((day, column) => stretchOf.push((stretchOf[column - 1] ?? 0) + (day ? 0 : 1)));
-participants.forEach((participant, index) => Object.assign(participant, { index, starts: [] }));
+participants.forEach((participant, index) => Object.assign(participant, { index, starts: participant.earlier ? [0] : [] }));
 for (const topic of topics) {
   topic.byParticipant = participants.map(() => new Map());
   for (const [who, column, records, hours, first, last, ...statistics] of topic.cells) {
@@ -65,6 +65,7 @@ function drawLegend(legend, scale, measure) {
   };
   fill(legend, [
     key(GAP, "gap: no data"), key(OUTSIDE, "before the participant's first data"),
+    ...days.includes("") ? [key(BREAK, "months without any data")] : [],
     element("span", measure === "hours" ? "Hours with data:" : "Records:"), ...scale.map(step => key(step.colour, step.label)),
   ]);
 }

@@ -33,6 +33,8 @@ type summary struct {
 	days []*day // by project, user, topic and date
 	stat string
 	span route.Span
+	// earlier holds those who have data before the span, and so are missed if they have none in it.
+	earlier map[tree.Participant]bool
 	// damage is nil unless files were left out.
 	damage error
 }
@@ -71,6 +73,6 @@ func (r *Report) Write(ctx context.Context, from tree.Tree, out io.Writer, log *
 		log.Warn("the column of --stat holds no numbers in the selected rows", "column", r.Stat)
 	}
 	buffered := bufio.NewWriter(out)
-	err = r.write(buffered, &summary{tally.sorted(), r.Stat, files.Span(), files.Damage()})
+	err = r.write(buffered, &summary{tally.sorted(), r.Stat, files.Span(), files.Earlier(), files.Damage()})
 	return cmp.Or(err, buffered.Flush(), files.Damage())
 }

@@ -17,8 +17,9 @@ import (
 const noDate = math.MaxInt64
 
 type dayKey struct {
-	project, user, topic string
-	date                 int64 // in days since 1970, in UTC
+	tree.Participant
+	topic string
+	date  int64 // in days since 1970, in UTC
 }
 
 // day sums up the records of one user and topic on one day.
@@ -78,7 +79,7 @@ func dateOf(t time.Time) int64 {
 const secondsPerDay = 24 * 60 * 60
 
 func (t *tally) add(row *tree.Row) error {
-	key := dayKey{row.Project, row.User, row.Topic, noDate}
+	key := dayKey{row.Participant, row.Topic, noDate}
 	if row.HasTime {
 		key.date = dateOf(row.Time)
 	}
@@ -110,8 +111,12 @@ func (t *tally) add(row *tree.Row) error {
 	return nil
 }
 
+func compareParticipants(a, b tree.Participant) int {
+	return cmp.Or(cmp.Compare(a.Project, b.Project), cmp.Compare(a.User, b.User))
+}
+
 func (t *tally) sorted() []*day {
 	return slices.SortedFunc(maps.Values(t.days), func(a, b *day) int {
-		return cmp.Or(cmp.Compare(a.project, b.project), cmp.Compare(a.user, b.user), cmp.Compare(a.topic, b.topic), cmp.Compare(a.date, b.date))
+		return cmp.Or(compareParticipants(a.Participant, b.Participant), cmp.Compare(a.topic, b.topic), cmp.Compare(a.date, b.date))
 	})
 }

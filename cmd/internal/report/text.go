@@ -28,7 +28,7 @@ func (s *summary) header() []string {
 
 // values gives what stands under the header: strings, numbers, and nil for what does not exist.
 func (s *summary) values(d *day) []any {
-	values := []any{d.project, d.user, d.topic, nil, d.records, d.hours(), nil, nil}
+	values := []any{d.Project, d.User, d.topic, nil, d.records, d.hours(), nil, nil}
 	if d.date != noDate {
 		values[3], values[6], values[7] = d.first.Format(time.DateOnly), d.first.Format(timeLayout), d.last.Format(timeLayout)
 	}

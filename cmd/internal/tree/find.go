@@ -22,8 +22,12 @@ type Files struct {
 	span      route.Span
 	log       *slog.Logger
 	files     []*file // by user, then by time
+	earlier   map[Participant]bool
 	damaged   int
 }
+
+// Participant is a user in a project.
+type Participant struct{ Project, User string }
 
 type file struct {
 	route.Match
@@ -45,7 +49,7 @@ func (t Tree) Select(ctx context.Context, selection Selection, log *slog.Logger)
 	if err != nil {
 		return nil, err
 	}
-	f := &Files{tree: t, selection: selection, span: span, log: log}
+	f := &Files{tree: t, selection: selection, span: span, log: log, earlier: map[Participant]bool{}}
 	finder := newFinder(t, selection.Topic)
 	for _, bucket := range append([]string{""}, t.Buckets...) {
 		prefix := target.Path{Bucket: bucket, Name: finder.folder(selection)}
@@ -53,14 +57,18 @@ func (t Tree) Select(ctx context.Context, selection Selection, log *slog.Logger)
 			if err != nil {
 				return nil, fmt.Errorf("listing the tree: %w", err)
 			}
-			if match, ok := finder.recognise(name); ok && f.mayHoldRows(match) {
+			switch match, ok := finder.recognise(name); {
+			case !ok || !f.mayBeSelected(match):
+			case f.mayBeInTime(match):
 				f.files = append(f.files, &file{Match: match, encoding: finder.encodings[match.Extension], path: target.Path{Bucket: bucket, Name: name}})
+			case !match.Span.Until.After(span.From) && match.ProjectID != "" && match.UserID != "":
+				f.earlier[Participant{cmp.Or(selection.Project, match.ProjectID), cmp.Or(selection.User, match.UserID)}] = true
 			}
 		}
 	}
 	f.files = slices.DeleteFunc(f.files, func(file *file) bool {
 		file.Match = finder.reconsider(file.path.Name, file.Match)
-		return !f.mayHoldRows(file.Match)
+		return !f.mayBeSelected(file.Match) || !f.mayBeInTime(file.Match)
 	})
 	f.order()
 	if len(f.files) == 0 {
@@ -76,12 +84,18 @@ func (t Tree) Select(ctx context.Context, selection Selection, log *slog.Logger)
 // Span gives the times that are selected.
 func (f *Files) Span() route.Span { return f.span }
 
-func (f *Files) mayHoldRows(m route.Match) bool {
-	inTime := m.Span.From.Before(f.span.Until) && f.span.From.Before(m.Span.Until)
+// Earlier gives those whom paths show to have data before the times that are selected.
+func (f *Files) Earlier() map[Participant]bool { return f.earlier }
+
+func (f *Files) mayBeInTime(m route.Match) bool {
 	if m.Timeless {
-		inTime = f.span == route.Always()
+		return f.span == route.Always()
 	}
-	return inTime && m.Topic == cmp.Or(f.selection.Topic, m.Topic) &&
+	return m.Span.From.Before(f.span.Until) && f.span.From.Before(m.Span.Until)
+}
+
+func (f *Files) mayBeSelected(m route.Match) bool {
+	return m.Topic == cmp.Or(f.selection.Topic, m.Topic) &&
 		mayHold(m.ProjectID, f.selection.Project, unknownProject) && mayHold(m.UserID, f.selection.User, unknownUser)
 }
 

@@ -17,8 +17,9 @@ import (
 
 // Row is a selected row. It is valid during its visit, but its strings can be kept.
 type Row struct {
-	// Project and User are as they were selected, or else as the path has them, or else the row.
-	Project, User, Topic string
+	// Participant is as it was selected, or else as the path has it, or else the row.
+	Participant
+	Topic string
 	// Time is in UTC. Unless HasTime is set, it follows every real time.
 	Time    time.Time
 	HasTime bool
