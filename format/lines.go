@@ -28,8 +28,10 @@ func newLineReader(content io.Reader, split bufio.SplitFunc) *lineReader {
 type fullReader struct{ io.Reader }
 
 func (r fullReader) Read(p []byte) (total int, err error) {
-	for n := 0; total < len(p) && err == nil; total += n {
+	for total < len(p) && err == nil {
+		var n int
 		n, err = r.Reader.Read(p[total:])
+		total += n
 	}
 	return total, err
 }
