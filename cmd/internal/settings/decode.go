@@ -78,8 +78,10 @@ func (s *Settings) decodeMap(entries []entry, key string, into reflect.Value) er
 		if err := s.decode(entry.name, entry.value, join(key, entry.name.Value), value); err != nil {
 			return err
 		}
-		if !isNull(resolved(entry.value)) {
-			into.SetMapIndex(reflect.ValueOf(entry.name.Value), value)
+		if name := entry.name.Value; !isNull(resolved(entry.value)) {
+			into.SetMapIndex(reflect.ValueOf(name), value)
+		} else if firstWord(name) != name {
+			return s.errorAt(entry.name, join(key, firstWord(name)), errNoSpace)
 		}
 	}
 	return nil
@@ -187,6 +189,8 @@ func parseBool(text string) (bool, error) {
 	return false, fmt.Errorf("%s is not true or false", shown(text))
 }
 
+var errNoSpace = errors.New("needs a colon and a space before its value")
+
 func (s *Settings) unknownKey(name *yaml.Node, block string, valid []string) error {
 	word := firstWord(name.Value)
 	key := join(block, word)
@@ -194,7 +198,7 @@ func (s *Settings) unknownKey(name *yaml.Node, block string, valid []string) err
 	case moved:
 		return s.errorAt(name, key, errors.New(advice))
 	case slices.Contains(valid, word):
-		return s.errorAt(name, key, errors.New("needs a colon and a space before its value"))
+		return s.errorAt(name, key, errNoSpace)
 	}
 	return s.errorAt(name, key, errors.New("unknown setting; "+suggest(word, valid)))
 }

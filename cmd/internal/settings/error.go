@@ -3,8 +3,10 @@ package settings
 import (
 	"fmt"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/agnivade/levenshtein"
 )
@@ -19,13 +21,8 @@ type Error struct {
 }
 
 func (e *Error) Error() string {
-	var prefix string
-	for _, part := range []string{e.Where, e.Key} {
-		if part != "" {
-			prefix += part + ": "
-		}
-	}
-	return prefix + e.Err.Error()
+	parts := []string{e.Where, e.Key, e.Err.Error()}
+	return strings.Join(slices.DeleteFunc(parts, func(part string) bool { return part == "" }), ": ")
 }
 
 func (e *Error) Unwrap() error { return e.Err }
@@ -85,7 +82,7 @@ func nearest(word string, names []string) (name string, edits int) {
 // suggest ends a message about an unknown word.
 func suggest(word string, names []string) string {
 	valid := "valid here: " + strings.Join(names, ", ")
-	if name, edits := nearest(word, names); edits <= (max(len(word), len(name))+1)/2 {
+	if name, edits := nearest(word, names); edits <= (max(utf8.RuneCountInString(word), len(name))+1)/2 {
 		return fmt.Sprintf("did you mean %q? (%s)", name, valid)
 	}
 	return valid

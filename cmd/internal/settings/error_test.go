@@ -31,6 +31,8 @@ func TestAMistakeInTheFileGetsItsLineAndWhatToDo(t *testing.T) {
 		{"worker: {}\nworker: {}", "2: worker:", "already set at line 1"},
 		{"worker: {}\n---\ncleaner: {}", "2: ", "second document"},
 		{"worker:\n\tenable: true", "2: not valid YAML", "tabs"},
+		{"worker:\n  enable:\u00a0true\n  cacheSize: 1", "", "line 2 has a no-break space"},
+		{"paths:\n  properties: {timeField:value.at}", "2: paths.properties.timeField:", "a colon and a space"},
 		{"format: csv", "1: format:", "block"},
 		{"- a", "1: needs a block", ""},
 		{"worker: {<<: 1}", "1: <<:", "block"},

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"errors"
+	"fmt"
 	"io"
 	"io/fs"
 	"os"
@@ -31,7 +32,7 @@ func (s *Settings) readFile(name string) error {
 		if err := documents.Decode(&document); errors.Is(err, io.EOF) {
 			return nil
 		} else if err != nil {
-			return syntaxError(file, err)
+			return syntaxError(file, data, err)
 		}
 		root := document.Content[0]
 		if isNull(root) {
@@ -52,7 +53,7 @@ var (
 	unknownAnchor = regexp.MustCompile(`^unknown anchor '.*`)
 )
 
-func syntaxError(file string, err error) error {
+func syntaxError(file string, data []byte, err error) error {
 	message := err.Error()
 	if match := syntaxMessage.FindStringSubmatch(message); match != nil {
 		if message = match[2]; match[1] != "" {
@@ -62,7 +63,10 @@ func syntaxError(file string, err error) error {
 	// The anchor's name may be a password that starts with a star.
 	message = unknownAnchor.ReplaceAllLiteralString(message, "a value starts with * but names no anchor; put it in quotes")
 	if message == "found character that cannot start any token" {
-		message += "; indent with spaces, not tabs, and put a value that starts with @, % or ` in quotes"
+		message += "; indent with spaces, not tabs, remove ``` lines, and put a value that starts with @, % or ` in quotes"
+	}
+	if before, _, found := bytes.Cut(data, []byte("\u00a0")); found {
+		message += fmt.Sprintf("; line %d has a no-break space, which YAML does not take for a space", 1+bytes.Count(before, []byte("\n")))
 	}
 	return &Error{Where: file, Err: errors.New("not valid YAML: " + message)}
 }

@@ -97,7 +97,7 @@ func TestAFileReadsTheSameHoweverItIsSaved(t *testing.T) {
 		"quotes":       strings.NewReplacer("1000000", `"1000000"`, "true", "'true'").Replace(clean),
 		"Helm":         strings.Replace(clean, "1000000", "1e+06", 1),
 		"folded":       strings.Replace(clean, "é", ">\n    é", 1),
-		"anchors":      "x-on: &on {enable: true}\nx-a: &a {type: csv, deduplication: *on}\nformat: &f {<<: [*a, *f], type: json}\n" + clean[strings.Index(clean, "worker"):],
+		"anchors":      "x-on: &on {enable: true}\nx-a: &a {type: csv, deduplication: *on}\nformat: &f {<<: [*a, *f], type: json}\n" + strings.SplitAfter(clean, "true\n")[1],
 	} {
 		t.Run(name, func(t *testing.T) { equal(t, printed(t, mustLoad(t, text, nil, Flags{})), printed(t, s)) })
 	}
