@@ -1,0 +1,60 @@
+NAME := radar-output-restructure
+VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo unknown)
+BUILD = CGO_ENABLED=0 go build -trimpath -ldflags '-s -w -X github.com/radaroutputrestructure/$(NAME)/cmd.version=$(VERSION)'
+PLATFORMS ?= linux_amd64 linux_arm64 darwin_amd64 darwin_arm64 windows_amd64
+IMAGE ?= $(NAME):$(VERSION)
+ENGINE ?= docker
+CERTIFICATES ?= /etc/ssl/certs/ca-certificates.crt
+
+.PHONY: build test lint tools bench image image-files dist manuals
+
+build:
+	$(BUILD) -o bin/ ./cmd/$(NAME)
+
+# The closing summary lists each skipped test, with what it lacks. Try TESTFLAGS=-race.
+test: tools
+	go run gotest.tools/gotestsum@v1.13.0 -- -timeout 40m $(TESTFLAGS) ./...
+
+lint: tools
+	go vet ./...
+	.tools/bin/golangci-lint run ./...
+
+tools:
+	scripts/install-test-tools
+
+bench:
+	bench/run
+
+image:
+	$(ENGINE) build --build-arg VERSION=$(VERSION) --tag $(IMAGE) .
+
+# All that the image holds, but for /output.
+image-files:
+	rm -rf bin/image
+	install -d bin/image/usr/bin bin/image/etc/ssl/certs
+	install -d -m 1777 bin/image/tmp
+	install -m 644 $(CERTIFICATES) bin/image/etc/ssl/certs/ca-certificates.crt
+	GOOS=linux $(BUILD) -o bin/image/usr/bin/ ./cmd/$(NAME)
+	chmod 755 bin/image/usr/bin/$(NAME)
+
+dist: $(PLATFORMS:%=archive-%)
+	cd dist && shasum -a 256 *.tar.gz $(if $(filter windows_%,$(PLATFORMS)),*.zip) >SHA256SUMS
+	rm -r dist/manuals
+
+# Starts dist/ anew, with what every archive holds beside the program.
+manuals: build
+	rm -rf dist
+	mkdir -p dist/manuals/completions
+	cp -R LICENSE README.md docs dist/manuals/
+	bin/$(NAME) man >dist/manuals/$(NAME).1
+	bin/$(NAME) completion bash >dist/manuals/completions/$(NAME).bash
+	bin/$(NAME) completion zsh >dist/manuals/completions/_$(NAME)
+	bin/$(NAME) completion fish >dist/manuals/completions/$(NAME).fish
+	bin/$(NAME) completion powershell >dist/manuals/completions/$(NAME).ps1
+
+archive-%: FOLDER = $(NAME)_$(VERSION)_$*
+archive-%: manuals
+	cp -R dist/manuals dist/$(FOLDER)
+	GOOS=$(word 1,$(subst _, ,$*)) GOARCH=$(word 2,$(subst _, ,$*)) $(BUILD) -o dist/$(FOLDER)/ ./cmd/$(NAME)
+	cd dist && $(if $(filter windows_%,$*),zip -qr $(FOLDER).zip,tar -czf $(FOLDER).tar.gz) $(FOLDER)
+	rm -r dist/$(FOLDER)

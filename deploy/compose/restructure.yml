@@ -1,0 +1,30 @@
+# Settings of the stack in docker-compose.yml, which supplies the keys.
+service:
+  enable: true
+  interval: 10
+  listen: ":8080"
+
+source:
+  type: s3
+  s3:
+    endpoint: http://minio:9000
+    bucket: radar-intermediate-storage
+
+target:
+  type: s3
+  s3:
+    endpoint: http://minio:9000
+    bucket: radar-output-storage
+
+redis:
+  uri: redis://redis:6379
+
+worker:
+  minimumFileAge: 0 # so that the examples are converted at once
+
+compression:
+  type: gzip
+
+paths:
+  inputs: [topics]
+  output: output

@@ -1,0 +1,45 @@
+# Prometheus rules. For the Prometheus Operator, this file is the spec of a PrometheusRule.
+groups:
+  - name: radar-output
+    rules:
+      - alert: RadarOutputDown
+        expr: absent(radar_output_last_success_timestamp_seconds)
+        for: 15m
+        labels: {severity: critical}
+        annotations:
+          summary: No replica is being scraped.
+
+      # The gauge is 0 until a replica's first pass ends, hence the long wait.
+      - alert: RadarOutputStalled
+        expr: time() - max by (namespace) (radar_output_last_success_timestamp_seconds{task="restructure"}) > 3600
+        for: 1h
+        labels: {severity: critical}
+        annotations:
+          summary: No replica has ended a pass without an error for over an hour.
+
+      - alert: RadarOutputBehind
+        expr: max by (namespace, topic) (radar_output_oldest_waiting_file_age_seconds) > 6 * 3600
+        for: 30m
+        labels: {severity: warning}
+        annotations:
+          summary: A file of {{ $labels.topic }} has waited for over six hours.
+
+      - alert: RadarOutputFailing
+        expr: sum by (namespace, task, topic) (increase(radar_output_errors_total[15m])) > 0
+        for: 30m
+        labels: {severity: warning}
+        annotations:
+          summary: The task {{ $labels.task }} keeps failing. The log has the cause.
+
+      - alert: RadarOutputDamagedFiles
+        expr: sum by (namespace, topic) (increase(radar_output_files_damaged_total[6h])) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: A source file of {{ $labels.topic }} is damaged. The log names it, and it is never deleted.
+
+      # The cleaner's pods end too soon to be scraped, so this rule uses kube-state-metrics.
+      - alert: RadarOutputCleanerFailed
+        expr: max by (namespace) (kube_job_failed{job_name=~".*radar-output-cleaner-.*", condition="true"}) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: A run of the cleaner failed. Read its log, then delete the Job.
