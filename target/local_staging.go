@@ -11,6 +11,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strconv"
+	"strings"
 	"sync/atomic"
 
 	"github.com/radaroutputrestructure/radar-output-restructure/internal/parallel"
@@ -52,11 +53,21 @@ func (l *local) Publish(ctx context.Context, staging string, files []Staged) (bo
 	if err != nil {
 		return false, err
 	}
+	// Where letter case does not count, two names can be one file: the second must find it changed.
+	alike := map[string][]Staged{}
+	for _, file := range files {
+		name := strings.ToLower(file.Name)
+		alike[name] = append(alike[name], file)
+	}
 	var conflict atomic.Bool
-	err = parallel.Each(ctx, parallelWrites, files, func(_ context.Context, file Staged) error {
-		blocked, err := moveIntoPlace(stagedFile(staging, file.At), filepath.Join(l.root, file.Name), file.Replaces)
-		conflict.CompareAndSwap(false, blocked)
-		return err
+	err = parallel.Each(ctx, parallelWrites, slices.Collect(maps.Values(alike)), func(_ context.Context, files []Staged) error {
+		for _, file := range files {
+			blocked, err := moveIntoPlace(stagedFile(staging, file.At), filepath.Join(l.root, file.Name), file.Replaces)
+			if conflict.CompareAndSwap(false, blocked); err != nil {
+				return err
+			}
+		}
+		return nil
 	})
 	if err != nil {
 		return false, err

@@ -1,0 +1,183 @@
+package offsets
+
+import (
+	"context"
+	"crypto/rand"
+	"encoding/json"
+	"errors"
+	"io"
+	"io/fs"
+	"sync"
+	"time"
+
+	"github.com/radaroutputrestructure/radar-output-restructure/source"
+	"github.com/radaroutputrestructure/radar-output-restructure/target"
+)
+
+// grace is how long a commit may go on, or be cleared up, once its context has ended.
+const grace = 5 * time.Second
+
+// ErrOvertaken says that another writer came between. The journal has caught up: plan again.
+var ErrOvertaken = errors.New("another process changed the output meanwhile")
+
+// Commit gathers one change to the tree and the ledger. Stage and StageAside may be called concurrently.
+type Commit struct {
+	manifest
+	journal *Journal
+	staging sync.Mutex
+	stage   target.Staging
+}
+
+// Begin starts a commit on what the journal holds now. End it with Finish or Abort.
+func (j *Journal) Begin() *Commit {
+	return &Commit{journal: j, manifest: manifest{
+		Format: stateFormat, Number: j.head.Number + 1, ID: rand.Text(), Parent: j.head.ID, facts: newFacts(),
+	}}
+}
+
+// Done enters a file, of which that many records were read.
+func (c *Commit) Done(file *source.File, records int64, damage string) {
+	c.Files[file.Path] = Entry{Version: file.Version, Records: records, End: file.End, Damage: damage}
+	c.Touched(file, records)
+	if file.Partition >= 0 {
+		c.Ranges.add(file.Partition, span{file.Start, LastOffset(file, records), instant{file.Modified}})
+	}
+}
+
+// Touched notes that rows of a file may be in the output, so that it is not taken for new.
+func (c *Commit) Touched(file *source.File, records int64) {
+	c.raise(file.Stream, LastOffset(file, records))
+}
+
+// LastOffset is the highest offset that a file with that many records is known to reach.
+func LastOffset(file *source.File, records int64) int64 {
+	if file.End >= 0 {
+		return file.End
+	}
+	return file.Start + max(records-1, 0)
+}
+
+// Mark makes a file doubtful until it is done again.
+func (c *Commit) Mark(path string) { c.Marked[path] = true }
+
+// Forget drops a file that is gone. If it comes back, its offsets make it doubtful.
+func (c *Commit) Forget(path string) { c.Forgotten = append(c.Forgotten, path) }
+
+// SetLayout records how paths are made.
+func (c *Commit) SetLayout(layout string) { c.Layout = layout }
+
+// Stage adds a whole new version of an output file. After an error the commit can go on without it.
+func (c *Commit) Stage(path target.Path, replaces string, write func(target.Content) error) error {
+	return c.add(&c.Outputs, path, replaces, write)
+}
+
+// StageAside adds a new file that will be in place before any that Stage added.
+func (c *Commit) StageAside(path target.Path, write func(target.Content) error) error {
+	return c.add(&c.SetAside, path, "", write)
+}
+
+func (c *Commit) add(list *[]target.Staged, path target.Path, replaces string, write func(target.Content) error) (err error) {
+	if c.journal.ReadOnly {
+		return write(nowhere{io.Discard})
+	}
+	if c.staging.Lock(); c.stage == nil {
+		c.stage, err = c.journal.Target.Stage(c.journal.path(c.manifest.staging()))
+	}
+	if c.staging.Unlock(); err != nil {
+		return err
+	}
+	staged, err := c.stage.Add(path, replaces, write)
+	if err == nil {
+		c.staging.Lock()
+		defer c.staging.Unlock()
+		*list = append(*list, staged)
+	}
+	return err
+}
+
+type nowhere struct{ io.Writer }
+
+func (nowhere) WriteAt(p []byte, _ int64) (int, error) { return len(p), nil }
+
+// Abort drops a commit that failed with cause, and returns that. If another writer has taken
+// its number, and so may have removed its staging, it returns ErrOvertaken instead.
+func (c *Commit) Abort(ctx context.Context, cause error) error {
+	j := c.journal
+	if c.stage != nil {
+		c.stage.Close()
+		lingering, cancel := linger(ctx)
+		defer cancel()
+		_ = j.Target.RemoveState(lingering, j.path(c.manifest.staging())) // or else the next commit sweeps it up
+	}
+	if j.ReadOnly || ctx.Err() != nil {
+		return cause
+	}
+	if _, _, err := j.settle(ctx); err != nil {
+		return errors.Join(cause, err)
+	}
+	if j.head.ID != c.Parent {
+		return ErrOvertaken
+	}
+	return cause
+}
+
+// Finish commits, and puts the outputs in place. After an error other than ErrOvertaken
+// the commit may have happened all the same, and the next Sync finishes it.
+func (c *Commit) Finish(ctx context.Context) error {
+	j := c.journal
+	if j.ReadOnly {
+		j.ledger.apply(&c.facts)
+		return nil
+	}
+	if c.stage != nil {
+		if err := c.stage.Seal(ctx); err != nil {
+			return c.Abort(ctx, err)
+		}
+		c.stage.Close()
+	}
+	if ctx.Err() != nil {
+		return c.Abort(ctx, context.Cause(ctx))
+	}
+	lingering, cancel := linger(ctx)
+	defer cancel()
+	if err := c.create(lingering); errors.Is(err, fs.ErrExist) {
+		return c.Abort(ctx, err)
+	} else if err != nil {
+		c.stage = nil // the manifest may yet appear, and will then need its staging
+		return c.Abort(ctx, err)
+	}
+	_, conflict, err := j.settle(lingering)
+	if err == nil && (conflict || j.head.ID != c.ID && j.head.Parent != c.ID) {
+		return ErrOvertaken
+	}
+	return err
+}
+
+func (c *Commit) create(ctx context.Context) error {
+	c.Time = time.Now().UTC()
+	data, err := json.Marshal(&c.manifest)
+	if err == nil {
+		err = c.journal.Target.CreateState(ctx, c.journal.path(stateName(c.Number, manifestSuffix)), data)
+	}
+	if err == nil {
+		// If this number had been pruned, the next load finds a manifest or checkpoint that disowns it.
+		c.journal.advance(&c.manifest)
+	}
+	return err
+}
+
+// linger gives a context that ends a while after its parent.
+func linger(parent context.Context) (context.Context, context.CancelFunc) {
+	ctx, cancel := context.WithCancelCause(context.WithoutCancel(parent))
+	stop := context.AfterFunc(parent, func() {
+		select {
+		case <-time.After(grace):
+			cancel(context.Cause(parent))
+		case <-ctx.Done():
+		}
+	})
+	return ctx, func() {
+		stop()
+		cancel(nil)
+	}
+}

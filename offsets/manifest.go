@@ -1,0 +1,114 @@
+package offsets
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/radaroutputrestructure/radar-output-restructure/target"
+)
+
+const (
+	stateFormat = 1
+
+	manifestSuffix   = ".json"
+	checkpointSuffix = ".ledger.json"
+	numberDigits     = 12
+)
+
+// manifest is one commit. A checkpoint has the same form: it holds
+// the whole ledger as of a finished commit, and no staging.
+type manifest struct {
+	Format int    `json:"format"`
+	Number int64  `json:"number"`
+	ID     string `json:"id"`
+	// Parent is the ID of the commit before. It tells a true manifest
+	// from one that a paused writer made under a pruned number.
+	Parent string    `json:"parent,omitempty"`
+	Time   time.Time `json:"time"`
+	facts
+	// SetAside are copies of corrupt outputs, which must be in place before Outputs replace those.
+	SetAside []target.Staged `json:"setAside,omitempty"`
+	Outputs  []target.Staged `json:"outputs,omitempty"`
+}
+
+func stateName(number int64, suffix string) string {
+	return fmt.Sprintf("%0*d%s", numberDigits, number, suffix)
+}
+
+func (m *manifest) staging() string { return stateName(m.Number, "-"+m.ID) }
+
+// checkFormat refuses state that a later version wrote, before anything is made of it.
+func checkFormat(format int) error {
+	if format > stateFormat {
+		return fmt.Errorf("it has state format %d, and this version knows only format %d: upgrade", format, stateFormat)
+	} else if format < 1 {
+		return errors.New("it names no state format")
+	}
+	return nil
+}
+
+func decodeManifest(data []byte) (*manifest, error) {
+	var m manifest
+	// A field of another type does not stop decoding, so a later format is still named.
+	err := json.Unmarshal(data, &m)
+	if err != nil && m.Format <= stateFormat {
+		return nil, err
+	}
+	if err := checkFormat(m.Format); err != nil {
+		return nil, err
+	}
+	if m.ID == "" || strings.ContainsAny(m.ID, `/\.`) {
+		return nil, fmt.Errorf("%q is not the ID of a commit", m.ID)
+	}
+	for _, file := range slices.Concat(m.SetAside, m.Outputs) {
+		if !fs.ValidPath(file.Name) {
+			return nil, fmt.Errorf("%q is not a path inside the output folder", file.Name)
+		}
+	}
+	if m.Adoption != nil {
+		inOrder := ranges{}
+		inOrder.addAll(m.Adoption.Imported)
+		m.Adoption.Imported = inOrder
+	}
+	return &m, nil
+}
+
+// folder is a listing of one topic's state.
+type folder struct {
+	files []stateFile
+	// The highest numbers, or 0.
+	manifest, checkpoint int64
+}
+
+type stateFile struct {
+	number int64
+	suffix string
+}
+
+func (f stateFile) name() string { return stateName(f.number, f.suffix) }
+
+// isStaging is also true of the draft of a manifest.
+func (f stateFile) isStaging() bool { return strings.Contains(f.suffix, "-") }
+
+func parseFolder(names []string) (f folder) {
+	for _, name := range names {
+		number, err := strconv.ParseUint(name[:min(len(name), numberDigits)], 10, 63)
+		if err != nil || len(name) <= numberDigits {
+			continue
+		}
+		file := stateFile{int64(number), name[numberDigits:]}
+		switch f.files = append(f.files, file); file.suffix {
+		case manifestSuffix:
+			f.manifest = max(f.manifest, file.number)
+		case checkpointSuffix:
+			f.checkpoint = max(f.checkpoint, file.number)
+		}
+	}
+	return f
+}

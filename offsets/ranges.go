@@ -1,0 +1,118 @@
+package offsets
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"sort"
+	"time"
+)
+
+// span is an inclusive range of offsets. Its JSON is the original's.
+type span struct {
+	From int64 `json:"from"`
+	To   int64 `json:"to"`
+	// LastProcessed is the time of the newest source file in the range.
+	LastProcessed instant `json:"lastProcessed"`
+}
+
+// instant is written as Java writes one: in UTC, with 0, 3, 6 or 9 decimals.
+type instant struct{ time.Time }
+
+func (t instant) MarshalJSON() ([]byte, error) {
+	text := t.UTC().AppendFormat([]byte{'"'}, "2006-01-02T15:04:05.000000000")
+	for range 3 {
+		text = bytes.TrimSuffix(text, []byte("000"))
+	}
+	return append(bytes.TrimSuffix(text, []byte(".")), 'Z', '"'), nil
+}
+
+// ranges holds, for each partition, spans in order that neither overlap nor touch.
+type ranges map[int][]span
+
+func (r ranges) add(partition int, s span) {
+	spans := r[partition]
+	first := sort.Search(len(spans), func(i int) bool { return spans[i].To >= s.From-1 })
+	end := first
+	for ; end < len(spans) && spans[end].From-1 <= s.To; end++ {
+		s.From, s.To = min(s.From, spans[end].From), max(s.To, spans[end].To)
+		if spans[end].LastProcessed.After(s.LastProcessed.Time) {
+			s.LastProcessed = spans[end].LastProcessed
+		}
+	}
+	r[partition] = slices.Replace(spans, first, end, s)
+}
+
+func (r ranges) addAll(other ranges) {
+	for partition, spans := range other {
+		for _, s := range spans {
+			r.add(partition, s)
+		}
+	}
+}
+
+// covers tells whether one span holds all of s, and is no older.
+func (r ranges) covers(partition int, s span) bool {
+	spans := r[partition]
+	i := sort.Search(len(spans), func(i int) bool { return spans[i].To >= s.To })
+	return i < len(spans) && spans[i].From <= s.From && !s.LastProcessed.After(spans[i].LastProcessed.Time)
+}
+
+// beyond gives the spans that other does not cover.
+func (r ranges) beyond(other ranges) ranges {
+	extra := ranges{}
+	for partition, spans := range r {
+		for _, s := range spans {
+			if !other.covers(partition, s) {
+				extra[partition] = append(extra[partition], s)
+			}
+		}
+	}
+	return extra
+}
+
+// sharedOffsets is the value in Redis. The original refuses any other field.
+type sharedOffsets struct {
+	Partitions []sharedPartition `json:"partitions"`
+}
+
+type sharedPartition struct {
+	Topic     string `json:"topic"`
+	Partition int    `json:"partition"`
+	Ranges    []span `json:"ranges"`
+}
+
+func (r ranges) encode(topic string) ([]byte, error) {
+	var value sharedOffsets
+	for _, partition := range slices.Sorted(maps.Keys(r)) {
+		value.Partitions = append(value.Partitions, sharedPartition{topic, partition, r[partition]})
+	}
+	return json.Marshal(value)
+}
+
+// decodeRanges takes nil for a key that is not set.
+func decodeRanges(data []byte) (ranges, error) {
+	r := ranges{}
+	if data == nil {
+		return r, nil
+	}
+	var value sharedOffsets
+	if err := json.Unmarshal(data, &value); err != nil {
+		return nil, err
+	}
+	if value.Partitions == nil {
+		return nil, errors.New(`it has no list of "partitions"`)
+	}
+	for _, partition := range value.Partitions {
+		for _, s := range partition.Ranges {
+			if s.From < 0 || s.To < s.From || s.LastProcessed.IsZero() {
+				return nil, fmt.Errorf("the range from %d to %d is negative or has no lastProcessed", s.From, s.To)
+			}
+			r.add(partition.Partition, s)
+		}
+	}
+	return r, nil
+}
