@@ -41,30 +41,34 @@ func (t *Template) NewMatcher(topic string, extensions []string) *Matcher {
 	for _, extension := range extensions {
 		quoted = append(quoted, regexp.QuoteMeta(extension))
 	}
-	expression := "^"
-	for i, part := range t.parts {
-		switch {
-		case part.name == "attempt":
-			expression += m.group(`(?:_[1-9]\d{0,8})?`, func(text string, match *Match, _ dateFields) {
-				match.Attempt, _ = strconv.Atoi(strings.TrimPrefix(text, "_"))
-			})
-		case part.name == "extension":
-			expression += m.group(strings.Join(quoted, "|"), func(text string, match *Match, _ dateFields) { match.Extension = text })
-		case part.Parameter == nil:
-			expression += regexp.QuoteMeta(part.literal)
-		case part.pattern != nil:
-			expression += m.timeExpression(i)
-		case part.name == "topic" && topic != "":
-			expression += regexp.QuoteMeta(topic)
-		case part.name == "topic":
-			expression += m.group(`[^/]+`, func(text string, match *Match, _ dateFields) { match.Topic = text })
-		default:
-			expression += m.valueExpression(i)
-		}
+	var expression strings.Builder
+	for i := range t.parts {
+		expression.WriteString(m.expression(i, strings.Join(quoted, "|")))
 	}
 	// Bytes that are no UTF-8 match as U+FFFD, but cannot stand in an expression.
-	m.path = regexp.MustCompile(strings.ToValidUTF8(expression, "\uFFFD") + "$")
+	m.path = regexp.MustCompile("^" + strings.ToValidUTF8(expression.String(), "\uFFFD") + "$")
 	return m
+}
+
+// expression matches one part of the template.
+func (m *Matcher) expression(index int, extensions string) string {
+	switch part := m.template.parts[index]; {
+	case part.name == "attempt":
+		return m.group(`(?:_[1-9]\d{0,8})?`, func(text string, match *Match, _ dateFields) {
+			match.Attempt, _ = strconv.Atoi(strings.TrimPrefix(text, "_"))
+		})
+	case part.name == "extension":
+		return m.group(extensions, func(text string, match *Match, _ dateFields) { match.Extension = text })
+	case part.Parameter == nil:
+		return regexp.QuoteMeta(part.literal)
+	case part.pattern != nil:
+		return m.timeExpression(index)
+	case part.name == "topic" && m.topic != "":
+		return regexp.QuoteMeta(m.topic)
+	case part.name == "topic":
+		return m.group(`[^/]+`, func(text string, match *Match, _ dateFields) { match.Topic = text })
+	}
+	return m.valueExpression(index)
 }
 
 func (m *Matcher) group(expression string, take capture) string {
@@ -135,7 +139,7 @@ func (m *Matcher) Match(path string) (Match, bool) {
 // A blank ID stands for any.
 func (m *Matcher) Folder(projectID, userID string) string {
 	known := map[string]string{"topic": m.topic, "projectId": projectID, "userId": userID}
-	var prefix string
+	var prefix strings.Builder
 	for _, part := range m.template.parts {
 		value := known[part.name]
 		if part.name != "" && value == "" {
@@ -144,9 +148,9 @@ func (m *Matcher) Folder(projectID, userID string) string {
 		if value != "" && !part.uncleaned {
 			value = cmp.Or(clean(value), part.Missing)
 		}
-		prefix += part.literal + value
+		prefix.WriteString(part.literal + value)
 	}
-	folders := strings.Split(prefix, "/")
+	folders := strings.Split(prefix.String(), "/")
 	for i := range folders {
 		folders[i] = shorten(folders[i], maxName)
 	}

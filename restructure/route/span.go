@@ -6,6 +6,7 @@ import (
 	"regexp"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 )
 
@@ -29,7 +30,7 @@ var digits = map[byte]int{'M': 2, 'L': 2, 'D': 3, 'd': 2, 'H': 2, 'm': 2, 's': 2
 // timeExpression matches a time in a path. Up to 1.2, the original wrote unknown_date.
 func (m *Matcher) timeExpression(index int) string {
 	p := m.template.parts[index]
-	expression := m.group(`unknown-time|unknown_date`, func(_ string, match *Match, _ dateFields) { match.Timeless = true }) + "|"
+	timeless := m.group(`unknown-time|unknown_date`, func(_ string, match *Match, _ dateFields) { match.Timeless = true })
 	var parts []patternPart
 	for _, part := range p.pattern.parts {
 		if !p.uncleaned {
@@ -44,21 +45,22 @@ func (m *Matcher) timeExpression(index int) string {
 		_, varies := part.shape()
 		return part.letter != 0 && varies
 	})
+	expressions := make([]string, len(parts))
 	for i, part := range parts {
 		if part.letter == 0 {
-			expression += regexp.QuoteMeta(part.literal)
+			expressions[i] = regexp.QuoteMeta(part.literal)
 			continue
 		}
 		shape, varies := part.shape()
 		// In "yyyyMd", 2024111 is a day in January and one in November.
 		unclear := varies && (i > 0 && parts[i-1].letter != 0 || i+1 < len(parts) && parts[i+1].letter != 0)
-		expression += m.group(shape, func(text string, _ *Match, date dateFields) {
+		expressions[i] = m.group(shape, func(text string, _ *Match, date dateFields) {
 			if !unclear && !adrift {
 				date.take(part, text)
 			}
 		})
 	}
-	return "(?:" + expression + ")"
+	return "(?:" + timeless + "|" + strings.Join(expressions, "") + ")"
 }
 
 func (m *Matcher) touchesParameter(index int) bool {

@@ -92,13 +92,13 @@ func TestEveryLayoutGivesTheSameRowsInTheSameOrder(t *testing.T) {
 			}
 			from.Write(format.CSV{}, compress.None(), "other_t", avrotest.NumberedSchema, avrotest.Numbered("p", "u", start, -1))
 			for selection, picks := range selections {
-				want := "key.userId,value.n\n"
+				want := []byte("key.userId,value.n\n")
 				for _, e := range slices.SortedFunc(slices.Values(events), func(a, b event) int { return cmp.Or(cmp.Compare(a.user, b.user), a.second-b.second) }) {
 					if picks(e) {
-						want += fmt.Sprintf("%s,%d\n", e.user, e.n)
+						want = fmt.Appendf(want, "%s,%d\n", e.user, e.n)
 					}
 				}
-				expect(t, from, Options{Selection: selection, Fields: []string{"key.userId", "value.n"}}, want)
+				expect(t, from, Options{Selection: selection, Fields: []string{"key.userId", "value.n"}}, string(want))
 			}
 		})
 	}

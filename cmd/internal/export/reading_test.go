@@ -18,6 +18,7 @@ import (
 	"github.com/radaroutputrestructure/radar-output-restructure/cmd/internal/tree"
 	"github.com/radaroutputrestructure/radar-output-restructure/cmd/internal/treetest"
 	"github.com/radaroutputrestructure/radar-output-restructure/internal/avrotest"
+	"github.com/radaroutputrestructure/radar-output-restructure/internal/testserver"
 	"github.com/radaroutputrestructure/radar-output-restructure/restructure/route"
 	"github.com/radaroutputrestructure/radar-output-restructure/target"
 )
@@ -125,6 +126,19 @@ func TestReadsOverlap(t *testing.T) {
 		return spy.Target.Open(ctx, path)
 	}
 	expect(t, from, Options{As: "json"}, strings.Repeat("{}\n", files))
+}
+
+func TestATreeOnS3IsReadAcrossItsBuckets(t *testing.T) {
+	server := testserver.StartMinIO(t)
+	server.Put(t, "main", "out/p/b/t/19700101_0000.csv", []byte("value.time\n3.0\n2.0\n"))
+	server.Put(t, "other", "out/p/a/t/19700101_0000.json", []byte(`{"value":{"time":4.0}}`))
+	store, err := target.S3(target.S3Options{Endpoint: server.Endpoint, AccessKey: server.AccessKey, SecretKey: server.SecretKey})
+	if err != nil {
+		t.Fatal(err)
+	}
+	from := treeOf(t)
+	from.Target, from.Buckets = target.OnStore(store, target.StoreOptions{Bucket: "main", Root: "out"}), []string{"other", "main"}
+	expect(t, from, Options{}, "value.time\n4.0\n2.0\n3.0\n")
 }
 
 type writerFunc func([]byte)

@@ -1,0 +1,54 @@
+package export
+
+import (
+	"cmp"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+
+	"github.com/radaroutputrestructure/radar-output-restructure/cmd/internal/tree"
+)
+
+// ToFile gives a file its name only once write has delivered all that it can.
+// Until then, and after a failure, an older file of that name stays as it was.
+func ToFile(name string, write func(io.Writer) error) error {
+	permissions := fs.FileMode(0o666)
+	if old, err := os.Stat(name); err == nil {
+		if !old.Mode().IsRegular() { // a pipe or a device must not be replaced
+			return toStream(name, write)
+		}
+		if name, err = filepath.EvalSymlinks(name); err != nil {
+			return fmt.Errorf("--file: %w", err)
+		}
+		permissions = old.Mode().Perm()
+	}
+	partial := filepath.Join(filepath.Dir(name), ".partial-"+rand.Text())
+	file, err := os.OpenFile(partial, os.O_WRONLY|os.O_CREATE|os.O_EXCL, permissions)
+	if err != nil {
+		return fmt.Errorf("--file %s: %w", name, errors.Unwrap(err))
+	}
+	defer func() { _, _ = file.Close(), os.Remove(partial) }() // both are done already, if all went well
+	outcome := write(file)
+	if outcome != nil && !errors.Is(outcome, tree.ErrDamaged) {
+		return outcome
+	}
+	if err = cmp.Or(file.Sync(), file.Close()); err == nil {
+		err = os.Rename(partial, name)
+	}
+	if err != nil {
+		return fmt.Errorf("--file %s: %w", name, err)
+	}
+	return outcome
+}
+
+func toStream(name string, write func(io.Writer) error) error {
+	stream, err := os.OpenFile(name, os.O_WRONLY, 0)
+	if err != nil {
+		return fmt.Errorf("--file: %w", err)
+	}
+	return cmp.Or(write(stream), stream.Close())
+}
