@@ -181,11 +181,15 @@ func (h *HDFS) write(name string, content []byte) error {
 	if err != nil {
 		return err
 	}
-	if _, err := file.Write(content); err != nil {
-		return err
+	if len(content) > 0 { // writing nothing would start a block that never completes
+		if _, err := file.Write(content); err != nil {
+			return err
+		}
 	}
-	for err = file.Close(); errors.Is(err, hdfs.ErrReplicating); err = file.Close() {
+	err = file.Close()
+	for tries := 0; errors.Is(err, hdfs.ErrReplicating) && tries < 4000; tries++ {
 		time.Sleep(5 * time.Millisecond)
+		err = file.Close()
 	}
 	return err
 }
