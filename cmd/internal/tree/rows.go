@@ -35,6 +35,9 @@ func (f *Files) Rows(ctx context.Context, visit func(*Row) error) error {
 	copies := newCopies(f.files)
 	var row Row
 	return f.eachFile(ctx, true, func(file *file, content *content) error {
+		if _, isParquet := file.format.(format.Parquet); isParquet && content.rows.Size() == 0 {
+			f.log.Warn("skipped a Parquet file that another program wrote", "file", file.path.String())
+		}
 		template := f.tree.Template(file.Topic)
 		row.Topic, row.Batch = file.Topic, file.batch
 		copies.start(file)
