@@ -66,6 +66,11 @@ func (c *Commit) Forget(path string) { c.Forgotten = append(c.Forgotten, path) }
 // SetLayout records how paths are made.
 func (c *Commit) SetLayout(layout string) { c.Layout = layout }
 
+// IsEmpty tells that there is nothing to commit. Such a commit may simply be dropped.
+func (c *Commit) IsEmpty() bool {
+	return c.stage == nil && len(c.Files)+len(c.Marked)+len(c.Forgotten)+len(c.Highest)+len(c.Layout) == 0
+}
+
 // Stage adds a whole new version of an output file. After an error the commit can go on without it.
 func (c *Commit) Stage(path target.Path, replaces string, write func(target.Content) error) error {
 	return c.add(&c.Outputs, path, replaces, write)

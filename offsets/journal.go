@@ -9,7 +9,6 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"iter"
 	"maps"
 	"slices"
 	"time"
@@ -65,9 +64,9 @@ func (j *Journal) Entry(path string) (Entry, bool) {
 	return entry, ok
 }
 
-// Paths yields those that are done or marked, some twice.
-func (j *Journal) Paths() iter.Seq[string] {
-	return slices.Values(slices.AppendSeq(slices.Collect(maps.Keys(j.ledger.Files)), maps.Keys(j.ledger.Marked)))
+// Paths gives those that are done or marked, some twice.
+func (j *Journal) Paths() []string {
+	return slices.AppendSeq(slices.Collect(maps.Keys(j.ledger.Files)), maps.Keys(j.ledger.Marked))
 }
 
 // Covers tells whether files that are done, or were until they were deleted, had those offsets.

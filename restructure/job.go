@@ -1,0 +1,150 @@
+// Package restructure converts the records of each topic into the output tree, exactly once.
+//
+// A record goes one way: a [Job] lists the inputs and gives each [Topic] a turn; the topic reads
+// its waiting files into batches of rows; each batch is written as whole new versions of the
+// outputs that it touches, which the journal commits and puts in place.
+package restructure
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"log/slog"
+	"runtime"
+	"sync/atomic"
+	"time"
+
+	"github.com/radaroutputrestructure/radar-output-restructure/format"
+	"github.com/radaroutputrestructure/radar-output-restructure/format/compress"
+	"github.com/radaroutputrestructure/radar-output-restructure/offsets"
+	"github.com/radaroutputrestructure/radar-output-restructure/restructure/route"
+	"github.com/radaroutputrestructure/radar-output-restructure/source"
+	"github.com/radaroutputrestructure/radar-output-restructure/target"
+)
+
+// maxOpenOutputs is enough to hide the latency of a store, or of a sync.
+const maxOpenOutputs = 32
+
+// Options describe a [Job]. Only Source, Inputs and Target are required.
+type Options struct {
+	Source source.Source
+	Inputs []string
+	Index  source.IndexOptions
+	Target target.Target
+	// Registry is nil without Redis.
+	Registry offsets.Registry
+	// ManyBuckets must be set if a template picks the bucket.
+	ManyBuckets bool
+
+	// Format is CSV by default, and Compression none.
+	Format      format.Format
+	Compression compress.Compression
+	// Topic gives the options of each topic. It must give the same ones each time.
+	Topic func(name string) TopicOptions
+
+	// MinimumAge leaves younger files for a later pass.
+	MinimumAge time.Duration
+	// MaxFilesPerTopic limits what one Run converts. Zero is no limit.
+	MaxFilesPerTopic int
+	// BatchRecords ends a batch with the file that reaches it. The default is 500,000.
+	BatchRecords int64
+	// OpenFiles limits the outputs that are worked on at once.
+	OpenFiles int
+	// Threads sizes the work in flight. The default is GOMAXPROCS.
+	Threads int
+	// TempDir holds the rows of very large files. Blank is the system's.
+	TempDir string
+
+	// PollInterval is set for a job that is polled. A missing input is then only a warning,
+	// topics take turns, and a pass that outlasts the interval ends with [ErrUnfinished].
+	PollInterval time.Duration
+	// DryRun does all the work but writes nothing.
+	DryRun bool
+
+	// Log is slog's default unless set. Messages are constant: only attributes hold paths.
+	Log *slog.Logger
+	// Observe is told what happens. It is called concurrently.
+	Observe func(Event)
+}
+
+// TopicOptions are what may differ between topics.
+type TopicOptions struct {
+	// Exclude leaves the topic alone.
+	Exclude bool
+	// Template must have the extension of the job's format and compression. Nil is the default one.
+	Template      *route.Template
+	ExcludeFields []string
+	Deduplication format.Deduplication
+}
+
+// Job works on one source and one tree. It does one thing at a time, and remembers
+// between passes what saves requests. Any number of jobs may share a tree.
+type Job struct {
+	options  Options
+	template *route.Template
+	index    *source.Index
+	topics   map[string]*Topic
+	prepared bool
+
+	batchBytes int64
+	rowBytes   atomic.Int64  // in memory, of all topics
+	outputs    chan struct{} // one for each output that is open
+	cores      chan struct{} // one for each table of keys
+}
+
+// New makes no request yet.
+func New(options Options) (*Job, error) {
+	if options.Source == nil || options.Target == nil || len(options.Inputs) == 0 {
+		return nil, errors.New("a job needs a source, inputs and a target")
+	}
+	if options.Format == nil {
+		options.Format = format.CSV{}
+	}
+	if options.Compression == nil {
+		options.Compression = compress.None()
+	}
+	if options.Topic == nil {
+		options.Topic = func(string) TopicOptions { return TopicOptions{} }
+	}
+	if options.Observe == nil {
+		options.Observe = func(Event) {}
+	}
+	options.Log = cmp.Or(options.Log, slog.Default())
+	options.BatchRecords = cmp.Or(max(options.BatchRecords, 0), 500_000)
+	options.Threads = cmp.Or(max(options.Threads, 0), runtime.GOMAXPROCS(0))
+	options.OpenFiles = min(cmp.Or(max(options.OpenFiles, 0), maxOpenOutputs), max(maxOpenOutputs, options.Threads))
+	template, err := route.New(route.Options{Extension: options.Format.Extension() + options.Compression.Extension()})
+	return &Job{
+		options:    options,
+		template:   template,
+		index:      source.NewIndex(options.Source, options.Inputs, options.Index),
+		topics:     map[string]*Topic{},
+		batchBytes: int64(min(max(options.Threads, 2), 8)) * batchBytesPerThread,
+		outputs:    make(chan struct{}, options.OpenFiles),
+		cores:      make(chan struct{}, options.Threads),
+	}, err
+}
+
+// Prepare makes sure that the target can be written safely. A job calls it before its first write.
+func (j *Job) Prepare(ctx context.Context) error {
+	if j.prepared || j.options.DryRun {
+		return nil
+	}
+	atomic, err := j.options.Target.Prepare(ctx)
+	switch {
+	case err != nil:
+		return err
+	case !atomic && j.options.Registry == nil:
+		return errors.New("the target does not honour conditional writes, so it needs Redis: set redis.uri (see docs/storage.md)")
+	case !atomic:
+		j.options.Log.Warn("the target does not honour conditional writes: only the lease in Redis keeps writers apart")
+	}
+	j.prepared = true
+	return nil
+}
+
+func (j *Job) newJournal(topic string, readOnly bool) *offsets.Journal {
+	return offsets.NewJournal(topic, offsets.Options{
+		Target: j.options.Target, Registry: j.options.Registry, ReadOnly: readOnly, ManyBuckets: j.options.ManyBuckets,
+	})
+}

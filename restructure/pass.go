@@ -1,0 +1,174 @@
+package restructure
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/radaroutputrestructure/radar-output-restructure/source"
+	"github.com/radaroutputrestructure/radar-output-restructure/target"
+)
+
+const (
+	// parallelTopics hides the latency of commits. One topic alone fills the cores.
+	parallelTopics = 4
+	maxTurn        = 30 * time.Second
+)
+
+// ErrUnfinished says that a pass of a polled job ran out of time, so that the next
+// can pick up new files. Every topic has had a turn.
+var ErrUnfinished = errors.New("there is more to do")
+
+// never is when a turn ends that has no limit.
+var never time.Time
+
+var errTurnOver = errors.New("it is another topic's turn")
+
+// Each lists the inputs, and visits the topics that are not excluded, several at once.
+// A topic that fails is logged, and does not stop the others. In a polled job, a topic's
+// methods end its turn with an error, which visit must return; it is then visited again.
+func (j *Job) Each(ctx context.Context, visit func(context.Context, *Topic) error) error {
+	if err := j.Prepare(ctx); err != nil {
+		return err
+	}
+	topics, err := j.list(ctx, true)
+	if err != nil {
+		return err
+	}
+	return j.visit(ctx, topics, visit)
+}
+
+// list gives the topics in order, each set up for a new pass. With unlisted, these include
+// topics that have state but no files to work on, since a commit may be waiting to be finished.
+func (j *Job) list(ctx context.Context, unlisted bool) ([]*Topic, error) {
+	started := time.Now()
+	defer j.timed("list", started)
+	listing, err := j.index.List(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if j.options.PollInterval == 0 && len(listing.Missing) > 0 {
+		return nil, errors.Join(listing.Missing...)
+	}
+	for _, err := range listing.Missing {
+		j.options.Log.Warn("waiting for an input", "error", err)
+	}
+	names := slices.Collect(maps.Keys(listing.Topics))
+	if unlisted && listing.Full {
+		known, err := j.options.Target.ListState(ctx, "")
+		if err != nil {
+			return nil, err
+		}
+		names = append(names, slices.DeleteFunc(known, func(name string) bool { return strings.HasPrefix(name, ".") })...)
+	}
+	slices.Sort(names)
+	var topics []*Topic
+	for _, name := range slices.Compact(names) {
+		t := j.topic(name)
+		t.pass = pass{listing: listing, listed: started, files: listing.Topics[name], reads: map[*source.File]int{}, gone: map[*source.File]bool{}}
+		if t.options.Exclude {
+			t.observe(SkippedExcluded, "", int64(len(t.files)))
+			t.files = nil
+		}
+		topics = append(topics, t)
+	}
+	return topics, nil
+}
+
+func (j *Job) topic(name string) *Topic {
+	if j.topics[name] == nil {
+		t := &Topic{job: j, name: name, options: j.options.Topic(name), log: j.options.Log.With("topic", name)}
+		t.options.Template = cmp.Or(t.options.Template, j.template)
+		t.journal = j.newJournal(name, j.options.DryRun)
+		j.topics[name] = t
+	}
+	return j.topics[name]
+}
+
+func (j *Job) visit(ctx context.Context, topics []*Topic, visit func(context.Context, *Topic) error) error {
+	deadline := time.Now().Add(j.options.PollInterval)
+	queue := make(chan *Topic, len(topics))
+	for _, t := range topics {
+		queue <- t
+	}
+	var workers sync.WaitGroup
+	for range parallelTopics {
+		workers.Go(func() {
+			for {
+				select {
+				case t := <-queue:
+					if t.takeTurn(ctx, visit); errors.Is(t.outcome, errTurnOver) && time.Now().Before(deadline) {
+						queue <- t
+					}
+				default:
+					return
+				}
+			}
+		})
+	}
+	workers.Wait()
+	return j.conclude(ctx, topics)
+}
+
+func (t *Topic) takeTurn(ctx context.Context, visit func(context.Context, *Topic) error) {
+	if interval := t.job.options.PollInterval; interval > 0 {
+		t.turnEnds = time.Now().Add(min(interval, maxTurn))
+	}
+	if t.outcome = ctx.Err(); t.outcome == nil {
+		t.outcome = visit(ctx, t)
+	}
+	if t.outcome == nil {
+		t.outcome = t.unreadable
+	}
+	switch {
+	case t.outcome == nil, ctx.Err() != nil, errors.Is(t.outcome, errTurnOver):
+	case errors.Is(t.outcome, target.ErrLocked):
+		t.outcome = nil
+		t.log.Info("skipped a topic that another process is working on")
+		t.observe(TopicBusy, "", 1)
+	default:
+		t.log.Error("a topic failed", "error", t.outcome)
+		t.observe(TopicFailed, "", 1)
+	}
+}
+
+func (j *Job) conclude(ctx context.Context, topics []*Topic) error {
+	var failed topicErrors
+	var unfinished error
+	for _, t := range topics {
+		for file := range t.gone {
+			j.index.Forget(file.Path)
+		}
+		if errors.Is(t.outcome, errTurnOver) {
+			unfinished = ErrUnfinished
+		} else if t.outcome != nil {
+			failed.names, failed.errs = append(failed.names, t.name), append(failed.errs, t.outcome)
+		}
+		t.pass = pass{}
+	}
+	switch {
+	case ctx.Err() != nil:
+		return context.Cause(ctx)
+	case len(failed.errs) > 0:
+		return errors.Join(&failed, unfinished)
+	}
+	return unfinished
+}
+
+// topicErrors is brief, as each cause has been logged.
+type topicErrors struct {
+	names []string
+	errs  []error
+}
+
+func (e *topicErrors) Error() string {
+	return fmt.Sprintf("not all was done for %s: see the errors logged", strings.Join(e.names, ", "))
+}
+
+func (e *topicErrors) Unwrap() []error { return e.errs }

@@ -1,0 +1,133 @@
+package restructure
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/radaroutputrestructure/radar-output-restructure/offsets"
+	"github.com/radaroutputrestructure/radar-output-restructure/source"
+	"github.com/radaroutputrestructure/radar-output-restructure/target"
+)
+
+const leaseRetry = 250 * time.Millisecond
+
+// Topic is one topic during a visit: see [Job.Each]. It is for one goroutine.
+type Topic struct {
+	job     *Job
+	name    string
+	options TopicOptions
+	log     *slog.Logger
+	journal *offsets.Journal
+	// synced says that the journal was read, and that nothing has failed since.
+	synced   bool
+	deleting sync.Mutex
+	pass
+}
+
+// pass is what a topic remembers until all topics are visited.
+type pass struct {
+	listing *source.Listing
+	listed  time.Time
+	files   []*source.File
+	// reads counts how often each file was committed.
+	reads      map[*source.File]int
+	gone       map[*source.File]bool
+	unreadable error
+	tidied     bool
+	turnEnds   time.Time
+	outcome    error
+}
+
+// Name is the topic's.
+func (t *Topic) Name() string { return t.name }
+
+// Files gives the source files in the order of their rows. The files must not be changed.
+func (t *Topic) Files() []*source.File {
+	return t.filesWhere(func(*source.File) bool { return true })
+}
+
+func (t *Topic) filesWhere(keep func(*source.File) bool) []*source.File {
+	return slices.DeleteFunc(slices.Clone(t.files), func(file *source.File) bool { return t.gone[file] || !keep(file) })
+}
+
+func (t *Topic) tooYoung(file *source.File) bool {
+	return t.job.options.MinimumAge > 0 && t.listed.Sub(file.Modified) < t.job.options.MinimumAge
+}
+
+func (t *Topic) oldEnough() []*source.File {
+	files := t.filesWhere(func(file *source.File) bool { return !t.tooYoung(file) })
+	t.observe(SkippedYoung, "", int64(len(t.Files())-len(files)))
+	return files
+}
+
+// Delete removes a source file, unless it has changed since it was listed: see [source.Source].
+// Several deletes may run at once.
+func (t *Topic) Delete(ctx context.Context, file *source.File) (err error) {
+	if !t.job.options.DryRun {
+		if err = t.job.options.Source.Delete(ctx, file.Object); err == nil {
+			t.deleting.Lock()
+			defer t.deleting.Unlock()
+			t.gone[file] = true
+		}
+	}
+	return err
+}
+
+// Hold does work under the topic's lease, with the journal up to date and its last commit
+// finished. If another process has the lease, it returns target.ErrLocked.
+func (t *Topic) Hold(ctx context.Context, work func(context.Context, *offsets.Journal) error) error {
+	leased, release, err := t.journal.Lease(ctx)
+	if err != nil {
+		return err
+	}
+	defer release()
+	if err = t.journal.Sync(leased, t.newest()); err == nil {
+		err = work(leased, t.journal)
+	}
+	if t.synced = err == nil; err != nil && leased.Err() != nil {
+		return context.Cause(leased)
+	}
+	return err
+}
+
+// holdOnceFree is Hold for work that must not be skipped.
+func (t *Topic) holdOnceFree(ctx context.Context, work func(context.Context, *offsets.Journal) error) error {
+	for first := true; ; first = false {
+		if err := t.Hold(ctx, work); !errors.Is(err, target.ErrLocked) {
+			return err
+		}
+		if first {
+			t.log.Info("waiting for a topic that another process is working on")
+		}
+		if err := sleep(ctx, leaseRetry); err != nil {
+			return err
+		}
+	}
+}
+
+// peek reads the journal without a lease, and without changing anything.
+func (t *Topic) peek(ctx context.Context) (*offsets.Journal, error) {
+	journal := t.job.newJournal(t.name, true)
+	return journal, journal.Sync(ctx, t.newest())
+}
+
+func (t *Topic) newest() (newest time.Time) {
+	for _, file := range t.files {
+		if file.Modified.After(newest) {
+			newest = file.Modified
+		}
+	}
+	return newest
+}
+
+func sleep(ctx context.Context, duration time.Duration) error {
+	select {
+	case <-time.After(duration):
+	case <-ctx.Done():
+	}
+	return context.Cause(ctx)
+}
