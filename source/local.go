@@ -15,11 +15,12 @@ import (
 	"syscall"
 )
 
-// Local reads the local file system. The folders in skip, which need not exist yet, are never listed.
+// Local reads the local file system. The folders in skip, which need not exist yet,
+// are left out of any input that does not itself lie in them.
 //
-// Symbolic links are followed, and nothing is listed twice. Files in a linked folder have their
-// real path, even if that is outside the input. A linked file keeps the link's name, which
-// tells its topic, and deleting it removes only the link.
+// Symbolic links are followed, unless back up to the input or above it, and nothing is listed twice.
+// Files in a linked folder have their real path, even if that is outside the input. A linked file
+// keeps the link's name, which tells its topic, and deleting it removes only the link.
 func Local(skip ...string) Source { return local{skip} }
 
 type local struct{ skip []string }
@@ -58,15 +59,17 @@ func (l local) List(ctx context.Context, path string) iter.Seq2[Object, error] {
 		if !info.IsDir() {
 			return emit(fileObject(filepath.ToSlash(path), info))
 		}
-		walk := localWalk{emit: emit, seen: map[string]bool{}}
+		walk := localWalk{root: filepath.FromSlash(path), emit: emit, seen: map[string]bool{}}
 		for _, folder := range l.skip {
 			resolved, err := l.Resolve(folder)
 			if err != nil {
 				return err
 			}
-			walk.skip = append(walk.skip, filepath.FromSlash(resolved))
+			if resolved = filepath.FromSlash(resolved); !within(walk.root, resolved) {
+				walk.skip = append(walk.skip, resolved)
+			}
 		}
-		if err := walk.folder(ctx, filepath.FromSlash(path)); err != nil {
+		if err := walk.folder(ctx, walk.root); err != nil {
 			return err
 		}
 		return walk.linkedFiles()
@@ -75,6 +78,7 @@ func (l local) List(ctx context.Context, path string) iter.Seq2[Object, error] {
 
 // localWalk is one listing of a local folder.
 type localWalk struct {
+	root  string
 	emit  func(Object) error
 	skip  []string
 	seen  map[string]bool // real paths of the folders and linked files listed so far
@@ -120,7 +124,7 @@ func (w *localWalk) entry(ctx context.Context, path string, entry fs.DirEntry) e
 		if target, err = filepath.EvalSymlinks(path); err != nil {
 			return unlessGone(err)
 		}
-		if w.inSkipped(target) {
+		if within(w.root, target) || slices.ContainsFunc(w.skip, func(folder string) bool { return within(target, folder) }) {
 			return nil
 		}
 	}
@@ -136,11 +140,10 @@ func (w *localWalk) entry(ctx context.Context, path string, entry fs.DirEntry) e
 	return w.emit(fileObject(filepath.ToSlash(path), info))
 }
 
-// inSkipped tells whether a link leads into a skipped folder from outside it.
-func (w *localWalk) inSkipped(target string) bool {
-	return slices.ContainsFunc(w.skip, func(folder string) bool {
-		return strings.HasPrefix(target, folder+string(filepath.Separator))
-	})
+// within tells whether a path is a folder or lies below it.
+func within(path, folder string) bool {
+	rest, err := filepath.Rel(folder, path)
+	return err == nil && filepath.IsLocal(rest)
 }
 
 // linkedFiles emits the links that are not a second name for a listed file.
