@@ -22,6 +22,9 @@ const (
 	Done
 )
 
+// IsConverted tells that a file need not be read.
+func (s State) IsConverted() bool { return s == Vouched || s == Done }
+
 // Entry is what is known of a file that is done.
 type Entry struct {
 	Version string `json:"version"`

@@ -194,7 +194,7 @@ func (t *Topic) observeOldest() {
 
 func (t *Topic) oldestWaiting(journal *offsets.Journal) (oldest *source.File) {
 	for _, file := range t.files {
-		if !t.gone[file] && (oldest == nil || file.Modified.Before(oldest.Modified)) && journal.State(file) < offsets.Vouched {
+		if !t.gone[file] && (oldest == nil || file.Modified.Before(oldest.Modified)) && !journal.State(file).IsConverted() {
 			oldest = file
 		}
 	}

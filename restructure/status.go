@@ -63,7 +63,7 @@ func (t *Topic) status(ctx context.Context) (TopicStatus, error) {
 	status := TopicStatus{Topic: t.name, Excluded: t.options.Exclude, LastCommit: journal.LastCommit(), Damaged: []DamagedFile{}, Gaps: findGaps(t.files, journal)}
 	for _, file := range t.files {
 		switch entry, _ := journal.Entry(file.Path); {
-		case journal.State(file) < offsets.Vouched:
+		case !journal.State(file).IsConverted():
 			status.Waiting++
 		case entry.Damage != "":
 			status.Damaged = append(status.Damaged, DamagedFile{file.Path, entry.Damage})

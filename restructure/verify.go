@@ -108,7 +108,7 @@ func (t *Topic) verify(ctx context.Context, repair bool) ([]Finding, error) {
 	}
 	journal, err := t.peek(ctx)
 	for i := range faults {
-		faults[i].Waiting = err == nil && faults[i].Incomplete && journal.State(faults[i].File) < offsets.Vouched
+		faults[i].Waiting = err == nil && faults[i].Incomplete && !journal.State(faults[i].File).IsConverted()
 	}
 	return faults, err
 }

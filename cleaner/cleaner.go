@@ -1,0 +1,171 @@
+// Package cleaner deletes source files that the output is proven to hold.
+package cleaner
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/radaroutputrestructure/radar-output-restructure/internal/parallel"
+	"github.com/radaroutputrestructure/radar-output-restructure/offsets"
+	"github.com/radaroutputrestructure/radar-output-restructure/restructure"
+	"github.com/radaroutputrestructure/radar-output-restructure/source"
+)
+
+const parallelDeletes = 16
+
+// Options say what [Clean] may delete.
+type Options struct {
+	// Age is how long a file is kept at least. It must be positive.
+	Age time.Duration
+	// MaxFilesPerTopic limits the files that one pass reads. Zero is no limit.
+	MaxFilesPerTopic int
+	// Keep, if set, names the topics that are never cleaned.
+	Keep func(topic string) bool
+	// Log is slog's default unless set.
+	Log *slog.Logger
+	// Observe is told once what became of each file. It is called concurrently.
+	Observe func(file *source.File, verdict Verdict)
+}
+
+// Clean makes one pass over the job's topics. It deletes an old file only after it has found each
+// of its rows in the output. A file that lacks rows is marked, and the job's next run adds them.
+// In a dry run it gives the same verdicts, and changes nothing.
+func Clean(ctx context.Context, job *restructure.Job, options Options) error {
+	if options.Age <= 0 {
+		return errors.New("the cleaner needs an age above zero")
+	}
+	options.Log = cmp.Or(options.Log, slog.Default())
+	var sweeps sync.Map // a topic may take several turns
+	return job.Each(ctx, func(ctx context.Context, topic *restructure.Topic) error {
+		s, _ := sweeps.LoadOrStore(topic, &sweep{Options: options, topic: topic, judged: map[*source.File]bool{}})
+		return s.(*sweep).run(ctx)
+	})
+}
+
+// sweep is one pass over one topic.
+type sweep struct {
+	Options
+	topic  *restructure.Topic
+	judged map[*source.File]bool
+	read   int
+}
+
+func (s *sweep) run(ctx context.Context) error {
+	files := s.topic.Files()
+	newest := newestOfPartitions(files)
+	files = s.keep(files, TopicKept, func(*source.File) bool { return s.Keep != nil && s.Keep(s.topic.Name()) })
+	files = s.keep(files, TooYoung, func(file *source.File) bool { return time.Since(file.Modified) <= s.Age })
+	files = s.keep(files, Newest, func(file *source.File) bool { return compareAge(file, newest[file.Partition]) >= 0 })
+	if len(files) == 0 {
+		return nil
+	}
+	return s.topic.Hold(ctx, func(ctx context.Context, journal *offsets.Journal) error {
+		files = s.keep(files, NotConverted, func(file *source.File) bool { return !journal.State(file).IsConverted() })
+		files = s.keep(files, Damaged, func(file *source.File) bool {
+			entry, _ := journal.Entry(file.Path)
+			return entry.Damage != ""
+		})
+		room := s.MaxFilesPerTopic - s.read
+		files = s.keep(files, OverLimit, func(*source.File) bool {
+			room--
+			return s.MaxFilesPerTopic > 0 && room < 0
+		})
+		return s.topic.Check(ctx, files, func(findings []restructure.Finding) error { return s.act(ctx, journal, findings) })
+	})
+}
+
+// keep gives a verdict to the files that have a reason to stay, and returns those that have none yet.
+func (s *sweep) keep(files []*source.File, verdict Verdict, stays func(*source.File) bool) []*source.File {
+	return slices.DeleteFunc(files, func(file *source.File) bool {
+		if !s.judged[file] && stays(file) {
+			s.judge(file, verdict)
+		}
+		return s.judged[file]
+	})
+}
+
+func (s *sweep) judge(file *source.File, verdict Verdict) {
+	if s.judged[file] = true; s.Observe != nil {
+		s.Observe(file, verdict)
+	}
+}
+
+// newestOfPartitions looks across folders, as the HDFS sink does when it recovers its position.
+func newestOfPartitions(files []*source.File) map[int]*source.File {
+	newest := map[int]*source.File{}
+	for _, file := range files {
+		if other := newest[file.Partition]; other == nil || compareAge(file, other) > 0 {
+			newest[file.Partition] = file
+		}
+	}
+	return newest
+}
+
+// compareAge goes by offsets, and for files that have none by time.
+func compareAge(a, b *source.File) int {
+	if a.Partition < 0 {
+		return cmp.Or(a.Modified.Compare(b.Modified), cmp.Compare(a.Path, b.Path))
+	}
+	return cmp.Compare(a.Start, b.Start)
+}
+
+// act deletes the files of a batch that are proven, and records what became of all.
+func (s *sweep) act(ctx context.Context, journal *offsets.Journal, findings []restructure.Finding) error {
+	s.read += len(findings)
+	var proven, doubted, deleted []*source.File
+	for _, finding := range findings {
+		log := s.Log.With("topic", s.topic.Name(), "file", finding.File.Path)
+		switch {
+		case finding.Damage != "":
+			log.Error("kept a source file that is damaged", "cause", finding.Damage)
+			s.judge(finding.File, FoundDamaged)
+		case finding.Incomplete:
+			log.Error("kept a source file whose rows are not all in the output: the next pass adds them", "missing", finding.Missing, "corrupt", finding.Corrupt)
+			s.judge(finding.File, RowsMissing)
+		default:
+			proven = append(proven, finding.File)
+			continue
+		}
+		doubted = append(doubted, finding.File)
+	}
+
+	var judging sync.Mutex
+	deleteErr := parallel.Each(ctx, parallelDeletes, proven, func(ctx context.Context, file *source.File) error {
+		err := s.topic.Delete(ctx, file)
+		judging.Lock()
+		defer judging.Unlock()
+		switch {
+		case errors.Is(err, source.ErrChanged):
+			s.judge(file, Changed)
+		case err != nil:
+			return fmt.Errorf("delete %s: %w", file.Path, err)
+		default:
+			deleted = append(deleted, file)
+			s.judge(file, Deleted)
+		}
+		return nil
+	})
+	return errors.Join(deleteErr, record(ctx, journal, doubted, deleted))
+}
+
+func record(ctx context.Context, journal *offsets.Journal, doubted, deleted []*source.File) error {
+	for len(doubted)+len(deleted) > 0 {
+		commit := journal.Begin()
+		for _, file := range doubted {
+			commit.Mark(file.Path)
+		}
+		for _, file := range deleted {
+			commit.Forget(file.Path)
+		}
+		if err := commit.Finish(ctx); !errors.Is(err, offsets.ErrOvertaken) {
+			return err
+		}
+	}
+	return nil
+}

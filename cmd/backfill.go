@@ -1,0 +1,53 @@
+package cmd
+
+import (
+	"context"
+	"errors"
+
+	"github.com/spf13/cobra"
+
+	"github.com/radaroutputrestructure/radar-output-restructure/cmd/internal/progress"
+	"github.com/radaroutputrestructure/radar-output-restructure/cmd/internal/tree"
+	"github.com/radaroutputrestructure/radar-output-restructure/restructure"
+)
+
+func (a *app) backfillCommand() *cobra.Command {
+	var window tree.Selection
+	var options restructure.BackfillOptions
+	command := &cobra.Command{
+		Use:   "backfill [flags] [INPUT...]",
+		Short: "Replay the records of a time window, adding only what is missing",
+		Long: `Replays records from all source files, converted or not, and adds the rows that the output lacks.
+Use it to fill a new format or layout. It is safe beside a running service.`,
+		Example: "  radar-output-restructure backfill --from 2024-03-04 --to 2024-03-06 --format json -o out examples/topics",
+		RunE: a.withSettings(func(ctx context.Context) error {
+			span, err := window.Span()
+			if err != nil {
+				return err
+			}
+			if options.Rate < 0 {
+				return usageError{errors.New("--rate is negative")}
+			}
+			if window.From != "" {
+				options.From = span.From
+			}
+			if window.To != "" {
+				options.To = span.Until
+			}
+			job, err := a.newJob()
+			if err != nil {
+				return err
+			}
+			return a.watch(ctx, progress.Backfill, func(ctx context.Context) error { return job.Backfill(ctx, options) })
+		}),
+	}
+	addWindowFlags(command, &window)
+	command.Flags().StringSliceVar(&options.Topics, "topic", nil, "replay only these `topics`")
+	command.Flags().Int64Var(&options.Rate, "rate", 0, "replay at most this many `records` a second (default no limit)")
+	return command
+}
+
+func addWindowFlags(command *cobra.Command, selection *tree.Selection) {
+	command.Flags().StringVar(&selection.From, "from", "", "from this date or ISO `time`, in UTC unless it says otherwise")
+	command.Flags().StringVar(&selection.To, "to", "", "up to, and without, this date or `time`")
+}

@@ -1,0 +1,99 @@
+package cmd
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/radaroutputrestructure/radar-output-restructure/cmd/internal/progress"
+	"github.com/radaroutputrestructure/radar-output-restructure/format"
+	"github.com/radaroutputrestructure/radar-output-restructure/restructure"
+	"github.com/radaroutputrestructure/radar-output-restructure/source"
+)
+
+// jobOptions turns the settings into parts, without a request.
+func (a *app) jobOptions() (options restructure.Options, _ error) {
+	s := a.settings
+	if len(s.Paths.Inputs) == 0 {
+		return options, usageError{errors.New("there is no input: name a folder, as in '" + program + " -o out examples/topics', or set paths.inputs")}
+	}
+	layout, err := a.newLayout()
+	if err != nil {
+		return options, err
+	}
+	options = restructure.Options{
+		Inputs: s.Paths.Inputs,
+		Index: source.IndexOptions{
+			FullInterval: s.Source.Index.FullSyncInterval.Duration(), EmptyInterval: s.Source.Index.EmptyDirectorySyncInterval.Duration(),
+		},
+		ManyBuckets: s.Paths.Bucket.Format != "",
+		Format:      layout.format,
+		Compression: layout.compression,
+		Topic: func(name string) restructure.TopicOptions {
+			topic := s.Topic(name)
+			return restructure.TopicOptions{
+				Exclude: topic.Exclude, Template: layout.templates[topic.PathKey],
+				ExcludeFields: topic.ExcludeFields, Deduplication: format.Deduplication(topic.Deduplication),
+			}
+		},
+		MinimumAge:       s.Worker.MinimumFileAge.Duration(),
+		MaxFilesPerTopic: s.Worker.MaxFilesPerTopic,
+		BatchRecords:     int64(s.Worker.CacheOffsetsSize),
+		OpenFiles:        s.Worker.CacheSize,
+		TempDir:          s.Paths.Temp,
+		DryRun:           a.flags.dryRun,
+		Log:              a.log,
+		Observe:          a.observe,
+	}
+	if options.Source, err = a.openSource(); err != nil {
+		return options, err
+	}
+	if options.Target, err = a.openTarget(); err != nil {
+		return options, err
+	}
+	options.Registry, err = a.openRegistry()
+	return options, err
+}
+
+func (a *app) newJob() (*restructure.Job, error) {
+	options, err := a.jobOptions()
+	if err != nil {
+		return nil, err
+	}
+	return restructure.New(options)
+}
+
+// watch runs one pass of a task, with a progress bar and a summary. A pass that
+// ends well but met damage gives errDamaged.
+func (a *app) watch(ctx context.Context, task progress.Task, pass func(context.Context) error) error {
+	a.tally = progress.Start(task, a.terminal, a.flags.dryRun)
+	err := pass(ctx)
+	if a.tally.Finish(a.log, err != nil || a.serving.Load()); a.flags.timer {
+		a.tally.PrintTimes(a.stderr)
+	}
+	if err == nil && a.tally.FoundDamage() {
+		return errDamaged
+	}
+	return err
+}
+
+func (a *app) observe(event restructure.Event) {
+	if a.tally == nil {
+		return
+	}
+	a.tally.Observe(event)
+	switch converting := a.tally.Task == progress.Restructure; {
+	case event.Kind == restructure.TopicFailed:
+		a.monitor.Failed(string(a.tally.Task), event.Topic)
+	case event.Kind == restructure.FileDamaged:
+		a.monitor.Damaged(event.Topic, 1)
+	case event.Kind == restructure.FileRead && converting:
+		a.monitor.Converted(event.Topic, 1, event.Count)
+	case event.Kind == restructure.OldestWaiting && event.Duration > 0:
+		a.monitor.Waiting(event.Topic, time.Now().Add(-event.Duration))
+	case event.Kind == restructure.OldestWaiting, event.Kind == restructure.TopicBusy && converting:
+		a.monitor.Waiting(event.Topic, time.Time{})
+	case event.Kind == restructure.OutputWritten && a.flags.dryRun:
+		a.log.Debug("would write", "output", event.Name, "rows", event.Count)
+	}
+}

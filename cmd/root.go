@@ -1,0 +1,180 @@
+package cmd
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"os"
+	"runtime"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/radaroutputrestructure/radar-output-restructure/cmd/internal/monitor"
+	"github.com/radaroutputrestructure/radar-output-restructure/cmd/internal/progress"
+	"github.com/radaroutputrestructure/radar-output-restructure/cmd/internal/settings"
+)
+
+// flags are those of all commands that are no settings.
+type flags struct {
+	file, logFormat               string
+	quiet, verbose, dryRun, timer bool
+}
+
+func (a *app) rootCommand() *cobra.Command {
+	root := &cobra.Command{
+		Use:   program + " [flags] [INPUT...]",
+		Short: "Convert Kafka Connect's Avro files into a tree by project, user, topic and hour",
+		Long: `Converts the Avro files that Kafka Connect sinks leave in HDFS, S3, Azure or a folder into
+PROJECT/USER/TOPIC/DATE_HOUR.csv, writing each record exactly once. Run it again to add what is new.
+
+An input is a root, a topic, a partition or one file. Flags override the environment, which
+overrides the settings file: restructure.yml in the working folder, unless -F names another.
+
+Exit codes: 0 done, 1 failed, 2 wrong usage or settings, 3 done but some data is damaged or missing.`,
+		Example: `  # A folder to a folder
+  radar-output-restructure -o out examples/topics
+
+  # A topic in HDFS, to gzip files without duplicates
+  radar-output-restructure -n namenode -o out -c gzip -d /topics/android_phone_acceleration
+
+  # A service that polls every minute, cleans, and serves metrics
+  radar-output-restructure -F restructure.yml --service -i 60 --cleaner --listen :8080
+
+  # What the cleaner would delete, and why the rest stays
+  radar-output-restructure -F restructure.yml --cleaner --no-restructure --dry-run`,
+		Version:       currentVersion(),
+		Args:          cobra.ArbitraryArgs,
+		RunE:          a.withSettings(a.run),
+		SilenceErrors: true,
+		SilenceUsage:  true,
+	}
+	root.SetOut(a.stdout)
+	root.SetErr(a.stderr)
+	root.SetGlobalNormalizationFunc(func(_ *pflag.FlagSet, name string) pflag.NormalizedName {
+		if name == "clean" {
+			return "cleaner"
+		}
+		return pflag.NormalizedName(name)
+	})
+
+	all := root.PersistentFlags()
+	all.StringVarP(&a.flags.file, "config-file", "F", "", "settings `file` (default restructure.yml, if there is one)")
+	all.StringP("output-directory", "o", "", "root of the output tree: a `folder` or s3://BUCKET/FOLDER (default output)")
+	all.String("tmp-dir", "", "local `folder` for scratch files")
+	all.IntP("num-threads", "t", 0, "cores to use (default all)")
+	all.StringVar(&a.flags.logFormat, "log-format", "text", "`text` or json")
+	all.BoolVarP(&a.flags.quiet, "quiet", "q", false, "log only warnings and errors")
+	all.BoolVarP(&a.flags.verbose, "verbose", "v", false, "log each file")
+
+	root.AddCommand(a.verifyCommand(), a.statusCommand(), a.backfillCommand(), a.checkCommand())
+	for _, command := range append(root.Commands(), root) {
+		a.addRunFlags(command.Flags())
+	}
+	root.AddCommand(a.exportCommand(), a.reportCommand(), manualCommand())
+	return root
+}
+
+func (a *app) addRunFlags(set *pflag.FlagSet) {
+	set.StringP("nameservice", "n", "", "read HDFS at this name node: `host[:port]`, or several with commas")
+	set.StringP("format", "f", "", "`csv`, json or parquet")
+	set.StringP("compression", "c", "", "`none`, gzip, zip or zstd")
+	set.BoolP("deduplicate", "d", false, "keep only the last of equal rows in each output file")
+	set.BoolP("service", "S", false, "keep running, and poll for new files")
+	set.IntP("interval", "i", 0, "`seconds` between the polls of a service (default 300)")
+	set.String("listen", "", "serve /healthz, /readyz and /metrics at this `address`")
+	set.BoolP("cleaner", "C", false, "delete old source files whose rows are all in the output (also --clean)")
+	set.Bool("no-restructure", false, "convert nothing: only clean")
+	set.IntP("cache-size", "s", 0, "output files open at once (default 100)")
+	set.Int("max-files-per-topic", 0, "source files of a topic in one pass (default no limit)")
+	set.String("redis", "", "`URI` of a Redis, to share topics between machines")
+	set.BoolVar(&a.flags.dryRun, "dry-run", false, "make one pass and tell what it would do, changing nothing")
+	set.BoolVar(&a.flags.timer, "timer", false, "print the time spent in each stage, at the end")
+}
+
+// withSettings makes a command's body, which starts once the log and the settings are ready.
+func (a *app) withSettings(body func(context.Context) error) func(*cobra.Command, []string) error {
+	return func(command *cobra.Command, inputs []string) (err error) {
+		a.started = true
+		if err := a.startLog(); err != nil {
+			return usageError{err}
+		}
+		if err := a.addBuiltIns(); err != nil {
+			return err
+		}
+		a.settings, err = settings.Load(settings.Input{File: a.flags.file, Getenv: os.Getenv, Flags: overrides(command.Flags(), inputs), Known: a.plugins.names()})
+		if err != nil {
+			return err
+		}
+		for _, warning := range a.settings.Warnings {
+			a.log.Warn("check the settings", "warning", warning)
+		}
+		if threads := a.settings.Worker.NumThreads; threads < runtime.GOMAXPROCS(0) {
+			runtime.GOMAXPROCS(threads)
+		}
+		a.monitor = monitor.New()
+		return body(command.Context())
+	}
+}
+
+func overrides(set *pflag.FlagSet, inputs []string) settings.Flags {
+	return settings.Flags{
+		NameService:      given(set, "nameservice", set.GetString),
+		OutputDirectory:  given(set, "output-directory", set.GetString),
+		Format:           given(set, "format", set.GetString),
+		Compression:      given(set, "compression", set.GetString),
+		Deduplicate:      given(set, "deduplicate", set.GetBool),
+		Service:          given(set, "service", set.GetBool),
+		Interval:         given(set, "interval", set.GetInt),
+		Cleaner:          given(set, "cleaner", set.GetBool),
+		NoRestructure:    given(set, "no-restructure", set.GetBool),
+		NumThreads:       given(set, "num-threads", set.GetInt),
+		CacheSize:        given(set, "cache-size", set.GetInt),
+		MaxFilesPerTopic: given(set, "max-files-per-topic", set.GetInt),
+		TmpDir:           given(set, "tmp-dir", set.GetString),
+		Redis:            given(set, "redis", set.GetString),
+		Listen:           given(set, "listen", set.GetString),
+		Inputs:           inputs,
+	}
+}
+
+func given[T any](set *pflag.FlagSet, name string, get func(string) (T, error)) *T {
+	if value, err := get(name); err == nil && set.Changed(name) {
+		return &value
+	}
+	return nil
+}
+
+func (a *app) startLog() error {
+	options := &slog.HandlerOptions{Level: slog.LevelInfo}
+	switch {
+	case a.flags.quiet && a.flags.verbose:
+		return errors.New("give --quiet or --verbose, not both")
+	case a.flags.quiet:
+		options.Level = slog.LevelWarn
+	case a.flags.verbose:
+		options.Level = slog.LevelDebug
+	}
+	var lines slog.Handler
+	switch a.flags.logFormat {
+	case "json":
+		lines = slog.NewJSONHandler(a.stderr, options)
+	case "text":
+		var out io.Writer = a.stderr
+		if !a.flags.quiet {
+			if a.terminal = progress.OnTerminal(a.stderr); a.terminal != nil {
+				out = a.terminal
+			}
+		}
+		lines = slog.NewTextHandler(out, options)
+	default:
+		return fmt.Errorf("--log-format is %q, and must be text or json", a.flags.logFormat)
+	}
+	handler, flush, err := monitor.WithSentry(lines, os.Getenv, currentVersion())
+	if err == nil {
+		a.log, a.closers = slog.New(handler), append(a.closers, flush)
+	}
+	return err
+}

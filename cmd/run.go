@@ -1,0 +1,107 @@
+package cmd
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"time"
+
+	"github.com/radaroutputrestructure/radar-output-restructure/cleaner"
+	"github.com/radaroutputrestructure/radar-output-restructure/cmd/internal/progress"
+	"github.com/radaroutputrestructure/radar-output-restructure/restructure"
+	"github.com/radaroutputrestructure/radar-output-restructure/source"
+)
+
+// task is restructuring or cleaning.
+type task struct {
+	name     progress.Task
+	interval time.Duration
+	pass     func(context.Context) error
+}
+
+// run is the main job, once or as a service.
+func (a *app) run(ctx context.Context) error {
+	s := a.settings
+	if !s.Worker.Enable && !s.Cleaner.Enable {
+		return s.Problem("worker.enable", errors.New("with the cleaner off too, there is nothing to do: add --cleaner"))
+	}
+	options, err := a.jobOptions()
+	if err != nil {
+		return err
+	}
+	if a.serving.Store(s.Service.Enable && !a.flags.dryRun); a.serving.Load() {
+		options.PollInterval = s.Service.Interval.Duration()
+	}
+	job, err := restructure.New(options)
+	if err != nil {
+		return err
+	}
+	var tasks []task
+	if s.Worker.Enable {
+		tasks = append(tasks, task{progress.Restructure, s.Service.Interval.Duration(), job.Run})
+	}
+	if s.Cleaner.Enable {
+		cleaned := job
+		if a.flags.dryRun { // the first job takes for done what it only pretended to write
+			if cleaned, err = restructure.New(options); err != nil {
+				return err
+			}
+		}
+		tasks = append(tasks, task{progress.Clean, s.Cleaner.Interval.Duration(), func(ctx context.Context) error { return a.clean(ctx, cleaned) }})
+	}
+
+	if s.Service.Listen != "" && !a.flags.dryRun {
+		server, err := a.monitor.Listen(s.Service.Listen)
+		if err != nil {
+			return fmt.Errorf("service.listen: %w", err)
+		}
+		defer server.Close()
+		a.log.Info("serving health and metrics", "address", server.Address)
+	}
+	if a.serving.Load() {
+		a.serve(ctx, options, tasks)
+		return nil
+	}
+	return a.runOnce(ctx, tasks)
+}
+
+// runOnce cleans even after a failure: a topic that fails must not fill the source with the others' files.
+func (a *app) runOnce(ctx context.Context, tasks []task) (failure error) {
+	a.monitor.SetReady(true)
+	var damage error
+	for _, task := range tasks {
+		if err := a.watch(ctx, task.name, task.pass); errors.Is(err, errDamaged) {
+			damage = err
+		} else if failure = cmp.Or(failure, err); err != nil && !a.tally.TopicsFailed() {
+			break
+		}
+	}
+	return cmp.Or(failure, damage)
+}
+
+func (a *app) clean(ctx context.Context, job *restructure.Job) error {
+	s := a.settings
+	var printing sync.Mutex
+	return cleaner.Clean(ctx, job, cleaner.Options{
+		Age:              s.Cleaner.Age.Duration(),
+		MaxFilesPerTopic: s.Cleaner.MaxFilesPerTopic,
+		Keep:             func(topic string) bool { return s.Topic(topic).ExcludeFromDelete },
+		Log:              a.log,
+		Observe: func(file *source.File, verdict cleaner.Verdict) {
+			a.tally.Judged(verdict)
+			printing.Lock()
+			defer printing.Unlock()
+			switch {
+			case a.flags.dryRun && verdict == cleaner.Deleted:
+				fmt.Fprintf(a.stdout, "would delete %s\n", printable(file.Path))
+			case a.flags.dryRun:
+				fmt.Fprintf(a.stdout, "would keep   %s: %s\n", printable(file.Path), verdict)
+			case verdict == cleaner.Deleted:
+				a.log.Debug("deleted a source file", "file", file.Path)
+				a.monitor.Deleted(file.Topic, 1)
+			}
+		},
+	})
+}

@@ -1,0 +1,103 @@
+package cmd
+
+import (
+	"slices"
+
+	"github.com/radaroutputrestructure/radar-output-restructure/cmd/internal/settings"
+	"github.com/radaroutputrestructure/radar-output-restructure/offsets"
+	"github.com/radaroutputrestructure/radar-output-restructure/source"
+	"github.com/radaroutputrestructure/radar-output-restructure/target"
+)
+
+func (a *app) openSource() (source.Source, error) {
+	s := a.settings
+	opened, err := a.plugins.Sources[s.Source.Type](s.Source.Properties)
+	if err != nil {
+		return nil, s.Problem("source", err)
+	}
+	a.closeLater(opened)
+	return opened, nil
+}
+
+func (a *app) openTarget() (target.Target, error) {
+	s := a.settings
+	opened, err := a.plugins.Targets[s.Target.Type](s.Target.Properties, target.StoreOptions{Root: s.Paths.Output, State: s.Paths.State, TempDir: s.Paths.Temp})
+	if err != nil {
+		return nil, s.Problem("target", err)
+	}
+	a.closeLater(opened)
+	return opened, nil
+}
+
+// openRegistry gives nil if there is no Redis.
+func (a *app) openRegistry() (offsets.Registry, error) {
+	if a.settings.Redis.URI == "" {
+		return nil, nil
+	}
+	redis, err := offsets.NewRedis(a.settings.Redis.URI, a.settings.Redis.LockPrefix)
+	if err != nil {
+		return nil, a.settings.Problem("redis.uri", err)
+	}
+	a.closeLater(redis)
+	return redis, nil
+}
+
+func (a *app) localSource(Properties) (source.Source, error) {
+	if a.settings.Target.Type != "local" {
+		return source.Local(), nil
+	}
+	ours := []string{a.settings.Paths.Output, a.settings.Paths.State}
+	return source.Local(slices.DeleteFunc(ours, func(folder string) bool { return folder == "" })...), nil
+}
+
+func (a *app) hdfsSource(Properties) (source.Source, error) {
+	return source.HDFS(source.HDFSOptions(a.settings.Source.HDFS))
+}
+
+func (a *app) s3Source(Properties) (source.Source, error) {
+	s3 := a.settings.Source.S3
+	return source.S3(a.s3Options("source", s3), s3.Bucket, s3.EndOffsetFromTags)
+}
+
+func (a *app) azureSource(Properties) (source.Source, error) {
+	azure := a.settings.Source.Azure
+	return source.Azure(a.azureOptions("source", azure), azure.Container, azure.EndOffsetFromMetadata)
+}
+
+func (a *app) localTarget(_ Properties, where target.StoreOptions) (target.Target, error) {
+	options := target.LocalOptions{State: where.State}
+	if owner := target.Owner(a.settings.Target.Local); owner.UserID != -1 || owner.GroupID != -1 {
+		options.Owner = &owner
+	}
+	return target.Local(where.Root, options), nil
+}
+
+func (a *app) s3Target(_ Properties, where target.StoreOptions) (target.Target, error) {
+	where.Bucket = a.settings.Target.S3.Bucket
+	store, err := target.S3(a.s3Options("target", a.settings.Target.S3))
+	return target.OnStore(store, where), err
+}
+
+func (a *app) azureTarget(_ Properties, where target.StoreOptions) (target.Target, error) {
+	where.Bucket = a.settings.Target.Azure.Container
+	store, err := target.Azure(a.azureOptions("target", a.settings.Target.Azure))
+	return target.OnStore(store, where), err
+}
+
+func (a *app) s3Options(side string, s settings.S3) source.S3Options {
+	return source.S3Options{
+		Endpoint: s.Endpoint, Region: s.Region, AccessKey: s.AccessToken, SecretKey: s.SecretKey,
+		ConnectTimeout: s.ConnectTimeout.Duration(), ReadTimeout: s.ReadTimeout.Duration(), WriteTimeout: s.WriteTimeout.Duration(),
+		OnRequest: func(method string) { a.monitor.Requested(side, method) },
+	}
+}
+
+func (a *app) azureOptions(side string, s settings.Azure) source.AzureOptions {
+	return source.AzureOptions{
+		Endpoint: s.Endpoint, Username: s.Username, Password: s.Password,
+		AccountName: s.AccountName, AccountKey: s.AccountKey, SASToken: s.SASToken,
+		ConnectTimeout: s.ConnectTimeout.Duration(), ReadTimeout: s.ReadTimeout.Duration(), WriteTimeout: s.WriteTimeout.Duration(),
+		ResponseTimeout: s.ResponseTimeout.Duration(),
+		OnRequest:       func(method string) { a.monitor.Requested(side, method) },
+	}
+}

@@ -1,0 +1,77 @@
+package cmd
+
+import (
+	"context"
+	"fmt"
+	"strconv"
+	"strings"
+	"unicode"
+
+	"github.com/spf13/cobra"
+
+	"github.com/radaroutputrestructure/radar-output-restructure/cmd/internal/progress"
+	"github.com/radaroutputrestructure/radar-output-restructure/restructure"
+)
+
+func (a *app) verifyCommand() *cobra.Command {
+	var repair bool
+	command := &cobra.Command{
+		Use:   "verify [flags] [INPUT...]",
+		Short: "Check that every source row is in the output",
+		Long: `Reads every source file, and looks for each of its rows in the output. It names the files that
+are damaged or lack rows, and then exits with 3. Give it the settings and flags of the run.`,
+		Example: `  radar-output-restructure verify -o out examples/topics
+  radar-output-restructure verify --repair -F restructure.yml`,
+		RunE: a.withSettings(func(ctx context.Context) error {
+			job, err := a.newJob()
+			if err != nil {
+				return err
+			}
+			var faults []restructure.Finding
+			err = a.watch(ctx, progress.Verify, func(ctx context.Context) (err error) {
+				faults, err = job.Verify(ctx, repair)
+				return err
+			})
+			for _, fault := range faults {
+				fmt.Fprintf(a.stdout, "%s: %s\n", printable(fault.File.Path), printable(describeFault(fault)))
+			}
+			switch {
+			case exitCode(err) == exitFailed:
+				return err
+			case len(faults) > 0:
+				return fmt.Errorf("%w, in %d of the source files; --repair adds the rows that can be read", errDamaged, len(faults))
+			}
+			a.log.Info("every source row is in the output")
+			return nil
+		}),
+	}
+	command.Flags().BoolVar(&repair, "repair", false, "add the missing rows, and rebuild corrupt outputs")
+	return command
+}
+
+func describeFault(fault restructure.Finding) string {
+	var parts []string
+	if fault.Damage != "" {
+		parts = append(parts, "damaged: "+fault.Damage)
+	}
+	if fault.Missing > 0 {
+		parts = append(parts, fmt.Sprintf("%d of %d rows are missing", fault.Missing, fault.Records))
+	} else if fault.Incomplete {
+		parts = append(parts, "a row that it shares with another file is missing")
+	}
+	if fault.Waiting {
+		parts = append(parts, "waiting for the next run")
+	}
+	if len(fault.Corrupt) > 0 {
+		parts = append(parts, "corrupt output: "+strings.Join(fault.Corrupt, ", "))
+	}
+	return strings.Join(parts, "; ")
+}
+
+// printable quotes text that would otherwise break a line, or steer a terminal.
+func printable(text string) string {
+	if strings.ContainsFunc(text, func(r rune) bool { return !unicode.IsPrint(r) }) {
+		return strconv.Quote(text)
+	}
+	return text
+}
