@@ -1,0 +1,209 @@
+//go:build unix
+
+// Package deploy_test runs the commands and settings of the shipped deployments against real servers.
+package deploy_test
+
+import (
+	"bytes"
+	"compress/gzip"
+	"io"
+	"io/fs"
+	"net/http"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+
+	"gopkg.in/yaml.v3"
+
+	"github.com/radaroutputrestructure/radar-output-restructure/internal/testserver"
+)
+
+const (
+	program        = "radar-output-restructure"
+	mountedFile    = "/etc/radar-output/config.yaml"
+	sourceBucket   = "radar-intermediate-storage"
+	targetBucket   = "radar-output-storage"
+	exampleRecords = 1500
+)
+
+func must[T any](value T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return value
+}
+
+func readYAML(t *testing.T, path string, into any) {
+	t.Helper()
+	if err := yaml.Unmarshal(must(os.ReadFile(path)), into); err != nil {
+		t.Fatal(err)
+	}
+}
+
+// stack stands in for the containers: MinIO with the examples, Redis, and the program with its settings.
+type stack struct {
+	binary, settings string
+	minio            *testserver.MinIO
+}
+
+// newStack changes the settings only in their addresses, and in taking files however young they are.
+func newStack(t *testing.T, settingsFile string) *stack {
+	t.Helper()
+	folder := t.TempDir()
+	s := &stack{filepath.Join(folder, program), filepath.Join(folder, "config.yaml"), testserver.StartMinIO(t)}
+	settings := strings.NewReplacer("http://minio:9000", s.minio.Endpoint, "redis://redis:6379", testserver.StartRedis(t).URI,
+		"minimumFileAge: 60", "minimumFileAge: 0").Replace(string(must(os.ReadFile(settingsFile))))
+	if err := os.WriteFile(s.settings, []byte(settings), 0o644); err != nil {
+		t.Fatal(err)
+	}
+	examples := os.DirFS("../examples")
+	for _, path := range must(fs.Glob(examples, "topics/*/*/*.avro")) {
+		s.minio.Put(t, sourceBucket, path, must(fs.ReadFile(examples, path)))
+	}
+	if out, err := exec.Command("go", "build", "-o", s.binary, "../cmd/"+program).CombinedOutput(); err != nil {
+		t.Fatalf("%v\n%s", err, out)
+	}
+	return s
+}
+
+func (s *stack) command(t *testing.T, args ...string) *exec.Cmd {
+	args = slices.Clone(args)
+	args[slices.Index(args, mountedFile)] = s.settings
+	command := exec.CommandContext(t.Context(), s.binary, args...)
+	command.Stdout, command.Stderr = t.Output(), t.Output()
+	for _, side := range []string{"SOURCE", "TARGET"} {
+		command.Env = append(command.Env, side+"_S3_ACCESS_TOKEN="+s.minio.AccessKey, side+"_S3_SECRET_KEY="+s.minio.SecretKey)
+	}
+	return command
+}
+
+func (s *stack) run(t *testing.T, args ...string) {
+	t.Helper()
+	if err := s.command(t, args...).Run(); err != nil {
+		t.Fatalf("%q: %v", args, err)
+	}
+}
+
+// serve starts a service, and gives its URL. At the end of the test it must stop cleanly on SIGTERM.
+func (s *stack) serve(t *testing.T, args ...string) string {
+	t.Helper()
+	address := testserver.FreeAddress(t)
+	service := s.command(t, slices.Concat(args, []string{"--listen", address})...)
+	service.Cancel = func() error { return service.Process.Signal(syscall.SIGTERM) }
+	service.WaitDelay = time.Minute
+	if err := service.Start(); err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() {
+		if err := service.Wait(); !service.ProcessState.Success() {
+			t.Errorf("the service ended with %v", err)
+		}
+	})
+	return "http://" + address
+}
+
+// await gives the first page at url that has the status 200 and matches the pattern.
+func await(t *testing.T, url, pattern string) (page []byte) {
+	t.Helper()
+	for deadline := time.Now().Add(3 * time.Minute); time.Now().Before(deadline); time.Sleep(100 * time.Millisecond) {
+		if response, err := http.Get(url); err == nil {
+			page, _ = io.ReadAll(response.Body)
+			if response.Body.Close() == nil && response.StatusCode == http.StatusOK && regexp.MustCompile(pattern).Match(page) {
+				return page
+			}
+		}
+	}
+	t.Fatalf("%s never gave %s:\n%s", url, pattern, page)
+	return nil
+}
+
+const passHasEnded = `radar_output_last_success_timestamp_seconds\{task="restructure"\} [1-9]`
+
+func (s *stack) checkOutput(t *testing.T) {
+	t.Helper()
+	rows := 0
+	for _, key := range s.minio.List(t, targetBucket, "output/demo-study/") {
+		if strings.HasSuffix(key, ".csv.gz") {
+			content := must(io.ReadAll(must(gzip.NewReader(bytes.NewReader(s.minio.Read(t, targetBucket, key))))))
+			rows += bytes.Count(content, []byte("\n")) - 1
+		}
+	}
+	if rows != exampleRecords {
+		t.Errorf("the output has %d rows, want %d", rows, exampleRecords)
+	}
+	s.run(t, "verify", "-F", mountedFile)
+}
+
+func TestTheComposeStackConvertsTheExamples(t *testing.T) {
+	var compose struct {
+		Services map[string]struct {
+			Command, Volumes []string
+			Healthcheck      struct{ Test []string }
+		}
+	}
+	readYAML(t, "../docker-compose.yml", &compose)
+	service := compose.Services["restructure"]
+	s := newStack(t, filepath.Join("..", strings.TrimSuffix(service.Volumes[0], ":"+mountedFile+":ro")))
+
+	await(t, s.serve(t, service.Command...)+"/metrics", passHasEnded)
+	s.run(t, service.Healthcheck.Test[2:]...) // after CMD and the program
+	s.checkOutput(t)
+}
+
+type podTemplate struct {
+	Spec struct {
+		Containers []struct {
+			Args      []string
+			Liveness  probe `yaml:"livenessProbe"`
+			Readiness probe `yaml:"readinessProbe"`
+		}
+	}
+}
+
+type probe struct {
+	Get struct{ Path string } `yaml:"httpGet"`
+}
+
+type workload struct {
+	Spec struct {
+		Replicas int
+		Template podTemplate
+		Job      *workload `yaml:"jobTemplate"`
+	}
+}
+
+func TestKubernetesReplicasConvertEachRecordOnceAndServeWhatIsWatched(t *testing.T) {
+	var deployment, cronJob workload
+	readYAML(t, "kubernetes/deployment.yaml", &deployment)
+	readYAML(t, "kubernetes/cleaner.yaml", &cronJob)
+	worker, s := deployment.Spec.Template.Spec.Containers[0], newStack(t, "kubernetes/config.yaml")
+
+	var urls []string
+	for range deployment.Spec.Replicas {
+		urls = append(urls, s.serve(t, worker.Args...))
+	}
+	var metrics []byte
+	for _, url := range urls {
+		await(t, url+worker.Liveness.Get.Path, "")
+		await(t, url+worker.Readiness.Get.Path, "")
+		metrics = append(metrics, await(t, url+"/metrics", passHasEnded)...)
+	}
+	for _, name := range regexp.MustCompile(`radar_output_\w+`).FindAll(must(os.ReadFile("kubernetes/alerts.yaml")), -1) {
+		if !bytes.Contains(metrics, append(slices.Clip(name), '{')) {
+			t.Errorf("an alert uses %s, which is not served", name)
+		}
+	}
+
+	sources := s.minio.List(t, sourceBucket, "")
+	s.run(t, cronJob.Spec.Job.Spec.Template.Spec.Containers[0].Args...)
+	if left := s.minio.List(t, sourceBucket, ""); !slices.Equal(left, sources) {
+		t.Errorf("the cleaner deleted young files, and left %q", left)
+	}
+	s.checkOutput(t)
+}
