@@ -95,7 +95,7 @@ func testSource(t *testing.T, b backend) {
 		var group errgroup.Group
 		group.SetLimit(4)
 		for i := range 1050 {
-			name := fmt.Sprintf("%s/%04d.avro", folder, i)
+			name := fmt.Sprintf("%s/many+0+%010d.avro", folder, i)
 			want = append(want, name)
 			group.Go(func() error { b.put(t, name, nil); return nil })
 		}

@@ -47,6 +47,7 @@ func testBucket(t *testing.T, server bucketServer) {
 	b, _ := server.open(t, "suite", false, 0)
 	testSource(t, b)
 	testBucketFaults(t, server)
+	testIndexRequests(t, server)
 
 	t.Run("the root is an input, and a leading slash is dropped", func(t *testing.T) {
 		b, _ := server.open(t, "root", false, 0)

@@ -1,7 +1,6 @@
 package source
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -33,9 +32,10 @@ type IndexOptions struct {
 // Index finds the sink files under some inputs, and remembers them to save requests.
 // It is for one goroutine.
 type Index struct {
-	source  Source
-	options IndexOptions
-	inputs  []*input
+	source   Source
+	options  IndexOptions
+	inputs   []*input
+	lastFull time.Time
 }
 
 type input struct {
@@ -43,7 +43,6 @@ type input struct {
 	files      map[string]*File
 	objects    int                  // in the last listing of the whole, sink files or not
 	emptied    map[string]time.Time // series without files, and when they were last listed
-	lastFull   time.Time
 }
 
 // Listing is what the inputs hold.
@@ -61,9 +60,18 @@ type Listing struct {
 // Covers tells whether a path is under one of the inputs that exist.
 func (l *Listing) Covers(path string) bool {
 	return slices.ContainsFunc(l.roots, func(root string) bool {
-		rest, ok := strings.CutPrefix(path, root)
-		return ok && (rest == "" || rest[0] == '/' || root == "" || strings.HasSuffix(root, "/"))
+		_, ok := below(root, path)
+		return ok
 	})
+}
+
+// below gives the rest of a path that is root or lies under it, and otherwise nothing.
+func below(root, path string) (rest string, ok bool) {
+	rest, ok = strings.CutPrefix(path, root)
+	if ok && (rest == "" || rest[0] == '/' || root == "" || strings.HasSuffix(root, "/")) {
+		return rest, true
+	}
+	return "", false
 }
 
 // NewIndex makes no request yet.
@@ -87,10 +95,11 @@ func (x *Index) Forget(path string) {
 
 // List looks for new files, and gives all that are known.
 func (x *Index) List(ctx context.Context) (*Listing, error) {
-	listing := &Listing{Topics: map[string][]*File{}}
+	started := time.Now()
+	_, costly := x.source.(TailLister)
+	listing := &Listing{Topics: map[string][]*File{}, Full: !costly || started.Sub(x.lastFull) >= x.options.FullInterval}
 	for _, in := range x.inputs {
-		full, err := x.refresh(ctx, in)
-		if listing.Full = listing.Full || full; errors.Is(err, fs.ErrNotExist) {
+		if err := x.refresh(ctx, in, listing.Full); errors.Is(err, fs.ErrNotExist) {
 			in.files, in.objects = nil, 0
 			listing.Missing = append(listing.Missing, fmt.Errorf("the input %s does not exist", in.name))
 			continue
@@ -107,20 +116,20 @@ func (x *Index) List(ctx context.Context) (*Listing, error) {
 		// Inputs may overlap.
 		listing.Topics[topic] = slices.CompactFunc(files, func(a, b *File) bool { return a.Path == b.Path })
 	}
+	if listing.Full {
+		x.lastFull = started
+	}
 	return listing, nil
 }
 
-func (x *Index) refresh(ctx context.Context, in *input) (full bool, err error) {
-	started := time.Now()
-	lister, costly := x.source.(TailLister)
-	full = !costly || started.Sub(in.lastFull) >= x.options.FullInterval
+func (x *Index) refresh(ctx context.Context, in *input, full bool) (err error) {
 	if in.path, err = x.source.Resolve(in.name); err != nil {
-		return full, err
+		return err
 	}
-	if !full {
+	if lister, ok := x.source.(TailLister); ok && !full {
 		// With many partitions and few files, listing everything takes fewer requests.
 		if tails := in.tails(x.options.EmptyInterval); len(tails) > 0 && len(tails) <= in.objects/namesPerPage {
-			return false, in.listTails(ctx, lister, tails)
+			return in.listTails(ctx, lister, tails)
 		}
 	}
 	found, objects, err := in.collect(x.source.List(ctx, in.path))
@@ -128,10 +137,9 @@ func (x *Index) refresh(ctx context.Context, in *input) (full bool, err error) {
 		in.files, in.objects = found, objects
 	}
 	if full && (err == nil || errors.Is(err, fs.ErrNotExist)) {
-		in.lastFull = started
 		clear(in.emptied)
 	}
-	return full, err
+	return err
 }
 
 func (in *input) collect(objects iter.Seq2[Object, error]) (files map[string]*File, count int, _ error) {
@@ -141,7 +149,8 @@ func (in *input) collect(objects iter.Seq2[Object, error]) (files map[string]*Fi
 			return nil, 0, err
 		}
 		count++
-		folder, _ := path.Split(strings.TrimPrefix(object.Path, in.path))
+		rest, _ := below(in.path, object.Path) // a link may lead elsewhere, to folders of any name
+		folder, _ := path.Split(rest)
 		if file, ok := parseName(object); ok && !slices.ContainsFunc(strings.Split(folder, "/"), skippedFolder) {
 			files[file.Path] = &file
 		}
@@ -151,12 +160,16 @@ func (in *input) collect(objects iter.Seq2[Object, error]) (files map[string]*Fi
 
 // tails gives the series that are due, each with the name to list from.
 func (in *input) tails(emptyInterval time.Duration) map[string]string {
-	tails := map[string]string{}
+	newest := map[string]*File{}
 	for _, file := range in.files {
-		if last := tails[file.series]; file.padded {
-			tails[file.series] = max(last, file.Path)
-		} else if file.series != "" {
-			tails[file.series] = cmp.Or(last, file.series)
+		if last := newest[file.series]; file.series != "" && (last == nil || compareFiles(file, last) > 0) {
+			newest[file.series] = file
+		}
+	}
+	tails := map[string]string{}
+	for series, file := range newest {
+		if tails[series] = series; file.sorted {
+			tails[series] = file.Path
 		}
 	}
 	for series, listed := range in.emptied {

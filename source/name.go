@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"unicode"
+	"unicode/utf8"
 )
 
 // File is a sink file, with what its name tells.
@@ -25,7 +27,7 @@ type File struct {
 
 	folder string // without "partition=N", so that partitions sort by number
 	series string // the path up to the start offset
-	padded bool   // names of the series sort by offset
+	sorted bool   // the names that follow in the series sort after this one
 }
 
 // parseName tells whether an object is a sink file, and which.
@@ -51,8 +53,17 @@ func parseName(object Object) (file File, ok bool) {
 		return file, false
 	}
 	// A leading dot would hide the topic's folder, or lead out of the tree.
-	file.Topic = cmp.Or(strings.ReplaceAll(strings.TrimLeft(file.Topic, "."), `\`, "_"), "unknown-topic")
+	file.Topic = cmp.Or(strings.Map(safeInName, strings.TrimLeft(file.Topic, ".")), "unknown-topic")
+	// The ledger is JSON, from which other bytes would not come back the same.
+	file.Stream = strings.ToValidUTF8(file.Stream, "_")
 	return file, true
+}
+
+func safeInName(r rune) rune {
+	if r == '\\' || r == utf8.RuneError || unicode.IsControl(r) {
+		return '_'
+	}
+	return r
 }
 
 // parseConfluent reads TOPIC+PARTITION+START, with or without +END.
@@ -85,7 +96,8 @@ func (f *File) setPosition(topic, partition, start string) bool {
 		return false
 	}
 	f.Topic, f.Partition, f.Start = topic, int(number), first
-	f.series, f.padded = topic+"+"+partition+"+", len(start) >= 10 && start[0] == '0'
+	// Padded or not, such an offset is a billion records away from needing another digit.
+	f.series, f.sorted = topic+"+"+partition+"+", len(start) >= 10 && start[0] != '9'
 	return true
 }
 

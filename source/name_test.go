@@ -1,0 +1,113 @@
+package source
+
+import (
+	"io/fs"
+	"slices"
+	"strings"
+	"testing"
+	"unicode/utf8"
+)
+
+func TestNamesOfEverySinkAreUnderstood(t *testing.T) {
+	type meaning struct {
+		topic            string
+		partition        int
+		start, end       int64
+		wrapping, stream string
+	}
+	for path, want := range map[string]meaning{
+		// The HDFS and S3 sinks of RADAR and Confluent.
+		"/topics/t/partition=3/t+3+0000000018+0000000020.avro": {"t", 3, 18, 20, "", "3"},
+		"topics/t/partition=12/t+12+0000000018.avro":           {"t", 12, 18, -1, "", "12"},
+		"a.b-c_d-1-2/partition=0/a.b-c_d-1-2+0+5+5.avro":       {"a.b-c_d-1-2", 0, 5, 5, "", "0"},
+		"t+0+98765432101.avro":                                 {"t", 0, 98765432101, -1, "", "0"},
+		"renamed/partition=0/t+0+1.avro":                       {"t", 0, 1, -1, "", "0"},
+		"t/partition=0/t+0+9+8.avro":                           {"t", 0, 9, -1, "", "0"},
+		// Time and field partitioners.
+		"topics/t/year=2020/month=01/t+1+0000000007+0000000009.avro": {"t", 1, 7, 9, "", "year=2020/month=01/1"},
+		"topics/t/2020/01/28/t+1+0000000007.avro":                    {"t", 1, 7, -1, "", "2020/01/28/1"},
+		"t/partition=7/t+1+0000000007.avro":                          {"t", 1, 7, -1, "", "partition=7/1"},
+		// Aiven.
+		"prefix/t-0-0.avro":              {"t", 0, 0, -1, "", "0"},
+		"my-topic.v-2-10-345.avro.gz":    {"my-topic.v-2", 10, 345, -1, ".gz", "10"},
+		"t-1-2.avro.zst":                 {"t", 1, 2, -1, ".zst", "1"},
+		"t-1-2.avro.snappy":              {"t", 1, 2, -1, ".snappy", "1"},
+		"t-1-00000000000000000042.avro":  {"t", 1, 42, -1, "", "1"},
+		"t/partition=0/t+0+1+2.avro.zst": {"t", 0, 1, 2, ".zst", "0"},
+		// Any other name.
+		"study/steps/export.avro":            {"steps", -1, 0, -1, "", "export.avro"},
+		"steps/year=2020/user=a/part.avro":   {"steps", -1, 0, -1, "", "year=2020/user=a/part.avro"},
+		"steps/day-2020-01-28.avro":          {"steps", -1, 0, -1, "", "day-2020-01-28.avro"},
+		"steps/t+0+1+x.avro":                 {"steps", -1, 0, -1, "", "t+0+1+x.avro"},
+		"steps/t+-1+1.avro":                  {"steps", -1, 0, -1, "", "t+-1+1.avro"},
+		"steps/t+0+9223372036854775807.avro": {"steps", -1, 0, -1, "", "t+0+9223372036854775807.avro"},
+		"steps/+0+1.avro":                    {"steps", -1, 0, -1, "", "+0+1.avro"},
+		"year=2020/part.avro":                {"unknown-topic", -1, 0, -1, "", "part.avro"},
+		// Topics that would be no safe folder.
+		"..+0+1.avro":              {"unknown-topic", 0, 1, -1, "", "0"},
+		".restructure+0+1.avro":    {"restructure", 0, 1, -1, "", "0"},
+		"caf\xe9\x00/caf\xe9.avro": {"caf__", -1, 0, -1, "", "caf_.avro"},
+		`a\b+0+1.avro`:             {"a_b", 0, 1, -1, "", "0"},
+	} {
+		file, ok := parseName(Object{Path: path})
+		if got := (meaning{file.Topic, file.Partition, file.Start, file.End, file.Wrapping, file.Stream}); !ok || got != want {
+			t.Errorf("%s gives %+v, %v; want %+v", path, got, ok, want)
+		}
+	}
+}
+
+func TestOtherFilesAreNoSinkFiles(t *testing.T) {
+	for _, name := range []string{
+		"t+0+1.keys.avro", "t+0+1.headers.avro", "t-0-1.keys.avro.gz", "t+0+1.json", "t+0+1.avro.tmp", ".t+0+1.avro.crc",
+		"._t+0+1.avro", "t-0-1.gz", "t-0-1.avro.gz.gz", "backup.avro.gz", "log", "avro", "t+0+1.avro/",
+	} {
+		if file, ok := parseName(Object{Path: "t/partition=0/" + name}); ok {
+			t.Errorf("%s is taken for %+v", name, file)
+		}
+	}
+}
+
+func TestFilesSortByFolderThenPartitionThenOffset(t *testing.T) {
+	want := []string{
+		"t/partition=2/t+2+9.avro", "t/partition=2/t+2+10+11.avro", "t/partition=2/t+2+10+12.avro", "t/partition=10/t+10+0.avro",
+		"t/year=2020/a.avro", "t/year=2020/t-9-100.avro", "t/year=2020/t-10-5.avro", "t/year=2021/t+0+0.avro",
+	}
+	var files []*File
+	for _, path := range slices.Backward(want) {
+		file, _ := parseName(Object{Path: path})
+		files = append(files, &file)
+	}
+	slices.SortFunc(files, compareFiles)
+	for i, file := range files {
+		if file.Path != want[i] {
+			t.Errorf("file %d is %s, want %s", i, file.Path, want[i])
+		}
+	}
+}
+
+func FuzzAnyNameGivesAUsableFile(f *testing.F) {
+	for _, path := range []string{
+		"/r/t/partition=3/t+3+0000000018+0000000020.avro", "t/y=1/t+0+1.avro", "a-b-1-2.avro.gz", "t/a=b/x.avro", "..+0+1.avro", ".avro",
+	} {
+		f.Add(path)
+	}
+	f.Fuzz(func(t *testing.T, path string) {
+		file, ok := parseName(Object{Path: path})
+		if !ok {
+			return
+		}
+		if !fs.ValidPath(file.Topic) || file.Topic[0] == '.' || strings.ContainsAny(file.Topic, "/\\\x00") {
+			t.Errorf("the topic %q is no safe name for a folder", file.Topic)
+		}
+		if !utf8.ValidString(file.Stream) {
+			t.Errorf("the stream %q would not survive JSON", file.Stream)
+		}
+		if file.Start < 0 || file.Start >= 1<<62 || file.End != -1 && file.End < file.Start {
+			t.Errorf("the offsets are %d to %d", file.Start, file.End)
+		}
+		named := file.Partition >= 0
+		if !strings.HasPrefix(path, file.series) || named != (file.series != "") || !named && (file.Start != 0 || file.End != -1) {
+			t.Errorf("the parts disagree: %+v", file)
+		}
+	})
+}
