@@ -117,22 +117,30 @@ func (o *objects) Prepare(ctx context.Context) (atomic bool, err error) {
 	return o.conditions, nil
 }
 
-// probe tries two writes that a store that honours conditions must refuse.
+// probe tries two writes that a store that honours conditions must refuse, and one that it must allow.
 func (o *objects) probe(ctx context.Context) (honoured bool, err error) {
-	put := func(condition Condition) error {
-		return o.store.Put(ctx, o.bucket, o.state+".probe", section([]byte("probe")), condition)
-	}
+	key, content := o.state+".probe", []byte("probe")
+	put := func(condition Condition) error { return o.store.Put(ctx, o.bucket, key, section(content), condition) }
 	if err = put(Condition{Absent: true}); err == nil {
 		err = put(Condition{Absent: true})
 	}
 	if errors.Is(err, ErrConflict) {
 		err = put(Condition{Version: "00000000000000000000000000000000"})
 	}
-	switch {
-	case errors.Is(err, ErrConflict):
-		return true, nil
-	case err == nil || errors.Is(err, errors.ErrUnsupported):
+	if err == nil || errors.Is(err, errors.ErrUnsupported) {
 		return false, nil
+	} else if !errors.Is(err, ErrConflict) {
+		return false, err
 	}
-	return false, err
+	// Some stores refuse the right version too, and no file could ever be replaced.
+	version, _, err := o.look(ctx, o.bucket, key, section(content))
+	if version == "" || err != nil {
+		return false, err
+	}
+	if err = put(Condition{Version: version}); !errors.Is(err, ErrConflict) {
+		return err == nil, err
+	}
+	// If the version has moved on, the same write was allowed to another process.
+	current, _, err := o.look(ctx, o.bucket, key, section(content))
+	return err == nil && current != version, err
 }

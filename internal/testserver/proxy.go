@@ -42,6 +42,7 @@ const (
 	LoseReply             // carry the request out, then hang up
 	IgnoreCondition       // drop If-Match and If-None-Match (MinIO only)
 	RefuseCondition       // answer 501 if there is an If-Match or If-None-Match
+	FailCondition         // answer 412
 )
 
 // Proxy stands before MinIO or Azurite, records the requests and injects faults.
@@ -191,6 +192,9 @@ func (p *Proxy) inject(fault Fault, w http.ResponseWriter, r *http.Request) {
 	switch fault {
 	case Unavailable:
 		refuse(w, r, http.StatusServiceUnavailable, "SlowDown")
+		return
+	case FailCondition:
+		refuse(w, r, http.StatusPreconditionFailed, "PreconditionFailed")
 		return
 	case Stall:
 		_, _ = io.Copy(io.Discard, r.Body) // only then does the server notice a hang-up

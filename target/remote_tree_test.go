@@ -1,0 +1,183 @@
+package target_test
+
+import (
+	"context"
+	"fmt"
+	"io/fs"
+	"maps"
+	"slices"
+	"strings"
+	"sync/atomic"
+	"testing"
+
+	"github.com/radaroutputrestructure/radar-output-restructure/internal/parallel"
+	"github.com/radaroutputrestructure/radar-output-restructure/internal/testserver"
+	"github.com/radaroutputrestructure/radar-output-restructure/target"
+)
+
+var bucketsMade atomic.Int64
+
+// tree is a tree in a bucket that does not exist yet.
+func (s storeSuite) tree(t *testing.T) (outputTree, testBucket) {
+	b := s.open(t, fmt.Sprint("tree", bucketsMade.Add(1)), 0)
+	return s.treeIn(b), b
+}
+
+func (s storeSuite) treeIn(b testBucket) outputTree {
+	return outputTree{
+		Target: target.OnStore(b.Store, target.StoreOptions{Bucket: b.name, Root: "/out/", TempDir: b.t.TempDir()}), t: b.t,
+		stored:    func(name string) []byte { return s.server.Read(b.t, b.name, "out/"+name) },
+		overwrite: func(name string, content []byte) { s.server.Put(b.t, b.name, "out/"+name, content) },
+	}
+}
+
+// runOnTrees tests OnStore.
+func (s storeSuite) runOnTrees(t *testing.T) {
+	testTarget(t, func(t *testing.T) outputTree {
+		o, _ := s.tree(t)
+		return o
+	})
+	t.Run("a doubtful write is settled by looking", s.doubtfulWrites)
+	t.Run("a damaged staging is not published", s.damagedStaging)
+	t.Run("processes that probe at once all find conditions honoured", s.racingProbes)
+	t.Run("files go to the bucket that their path names", s.otherBuckets)
+	t.Run("a commit takes a request a file, and two for its staging", s.commitRequests)
+	t.Run("denied access fails at once, with its cause and no secret", s.deniedAccess)
+	t.Run("a store that refuses conditions", func(t *testing.T) { s.withoutConditions(t, testserver.RefuseCondition, "If-Match", "If-None-Match") })
+	t.Run("a store that refuses only versions", func(t *testing.T) { s.withoutConditions(t, testserver.RefuseCondition, "If-Match") })
+	t.Run("a store that fails the right version too", func(t *testing.T) { s.withoutConditions(t, testserver.FailCondition, "If-Match") })
+	t.Run("a store that fails every condition", func(t *testing.T) { s.withoutConditions(t, testserver.FailCondition, "If-Match", "If-None-Match") })
+}
+
+// withoutConditions wants the probe to notice a fault of requests with some headers, and a lone writer to be safe.
+func (s storeSuite) withoutConditions(t *testing.T, fault testserver.Fault, headers ...string) {
+	o, b := s.tree(t)
+	b.proxy.SetFault(func(request testserver.Request) testserver.Fault {
+		if slices.ContainsFunc(headers, func(name string) bool { return request.Header.Get(name) != "" }) {
+			return fault
+		}
+		return testserver.Pass
+	})
+	o.prepare(false)
+	s.treeIn(b).prepare(false) // the next process meets the probe's file
+	o.write("t/1-a", map[string]string{"a": "1", "b": "1"})
+	files := o.stage("t/2-a", map[string]string{"a": "12", "b": "12", "c": "2"})
+	o.overwrite("b", []byte("theirs"))
+	o.overwrite("c", []byte("theirs"))
+	o.publish("t/2-a", files, true)
+	o.holds(map[string]string{"a": "12", "b": "theirs", "c": "theirs"})
+	o.want(o.CreateState(t.Context(), "t/2", []byte("first")), nil)
+	o.want(o.CreateState(t.Context(), "t/2", []byte("second")), fs.ErrExist)
+}
+
+func (s storeSuite) racingProbes(t *testing.T) {
+	o, b := s.tree(t)
+	trees := []target.Target{o.Target}
+	for range 7 {
+		trees = append(trees, s.treeIn(b).Target)
+	}
+	o.want(parallel.Each(t.Context(), len(trees), trees, func(ctx context.Context, tree target.Target) error {
+		atomic, err := tree.Prepare(ctx)
+		if !atomic {
+			t.Error("the store is not taken for atomic")
+		}
+		return err
+	}), nil)
+}
+
+func (s storeSuite) doubtfulWrites(t *testing.T) {
+	o, b := s.tree(t)
+	o.prepare(true)
+	var content string
+	for _, fault := range []testserver.Fault{testserver.LoseReply, testserver.LoseReply, testserver.FailCondition} {
+		content += "x"
+		files := o.stage("t/"+content+"-a", map[string]string{"a": content})
+		b.proxy.FailNext(1, "PUT", fault)
+		o.publish("t/"+content+"-a", files, false)
+		o.holds(map[string]string{"a": content})
+		b.proxy.FailNext(1, "PUT", fault)
+		o.want(o.CreateState(t.Context(), "t/"+content, []byte(content)), nil)
+		got, err := o.ReadState(t.Context(), "t/"+content)
+		if o.want(err, nil); string(got) != content {
+			t.Errorf("the state holds %q", got)
+		}
+	}
+
+	files := o.stage("t/4-a", map[string]string{"a": "ours"})
+	b.proxy.FailNext(100, "PUT", testserver.FailCondition)
+	if conflict, err := o.Publish(t.Context(), "t/4-a", files); conflict || err == nil {
+		t.Errorf("a write that never lands gives %v, %v", conflict, err)
+	}
+
+	// Another program overwrites our write before we hear of it.
+	var puts atomic.Int64
+	b.proxy.SetFault(func(request testserver.Request) testserver.Fault {
+		if request.Kind == "PUT" && puts.Add(1) == 1 {
+			return testserver.LoseReply
+		} else if request.Kind == "PUT" {
+			o.overwrite("a", []byte("theirs"))
+		}
+		return testserver.Pass
+	})
+	o.publish("t/4-a", files, true)
+	o.holds(map[string]string{"a": "theirs"})
+}
+
+func (s storeSuite) damagedStaging(t *testing.T) {
+	o, _ := s.tree(t)
+	files := o.prepare(true).stage("t/1-a", map[string]string{"a": "whole"})
+	for _, damaged := range []string{"whale", "who"} {
+		o.overwrite(".restructure/t/1-a", []byte(damaged))
+		o.publish("t/1-a", files, true)
+		o.holds(nil)
+	}
+}
+
+func (s storeSuite) otherBuckets(t *testing.T) {
+	o, b := s.tree(t)
+	path := target.Path{Bucket: b.name + "-project", Name: "a"}
+	staging, err := o.prepare(true).Stage("t/1-a")
+	o.want(err, nil)
+	defer staging.Close()
+	file, err := staging.Add(path, "", writing("a"))
+	o.want(err, nil)
+	o.want(staging.Seal(t.Context()), nil)
+	o.publish("t/1-a", []target.Staged{file}, false)
+	o.holds(nil)
+	if got := s.server.List(t, path.Bucket, ""); !slices.Equal(got, []string{"out/a"}) {
+		t.Errorf("the other bucket holds %q", got)
+	}
+}
+
+func (s storeSuite) commitRequests(t *testing.T) {
+	o, b := s.tree(t)
+	o.prepare(true).write("t/1-a", map[string]string{"a": "1"})
+	b.proxy.Reset()
+	o.prepare(true).write("t/2-a", map[string]string{"a": "12", "b": "2", "c": "2"})
+	// Beside those, each file is read to learn its version.
+	if got := b.proxy.Counts(); !maps.Equal(got, map[string]int{"PUT": 3 + 1, "GET": 3 + 1}) {
+		t.Errorf("got the requests %v", got)
+	}
+}
+
+func (s storeSuite) deniedAccess(t *testing.T) {
+	proxy := testserver.StartProxy(t, s.endpoint)
+	store, err := s.connect(proxy.Endpoint, wrongSecret, 0, nil)
+	b := testBucket{Store: store, t: t, name: "denied"}
+	b.want(err, nil)
+	s.server.Put(t, b.name, "out/a", nil)
+	o := s.treeIn(b)
+	for name, call := range map[string]func() error{
+		"Prepare":   func() error { _, err := o.Prepare(t.Context()); return err },
+		"Open":      func() error { _, err := o.Open(t.Context(), target.Path{Name: "a"}); return err },
+		"ListState": func() error { _, err := o.ListState(t.Context(), "t"); return err },
+		"Publish":   func() error { _, err := o.Publish(t.Context(), "t/1-a", nil); return err },
+	} {
+		proxy.Reset()
+		err := call()
+		o.want(err, fs.ErrPermission)
+		if text := err.Error(); !strings.Contains(text, "/denied/out/") || strings.Contains(text, wrongSecret) || len(proxy.Requests()) != 1 {
+			t.Errorf("%s gives %v after %v", name, err, proxy.Counts())
+		}
+	}
+}

@@ -1,0 +1,102 @@
+//go:build unix
+
+package target_test
+
+import (
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"syscall"
+	"testing"
+
+	"github.com/radaroutputrestructure/radar-output-restructure/target"
+)
+
+// checkNewEntries writes a tree two folders below an existing one, and checks all that this makes.
+func checkNewEntries(t *testing.T, options target.LocalOptions, check func(name string, info fs.FileInfo)) {
+	t.Helper()
+	top := filepath.Join(t.TempDir(), "new")
+	o := localTree(t, filepath.Join(top, "out"), options).prepare(true)
+	o.write("t/1-a", map[string]string{"p/u/t/a.csv": "a"})
+	o.write("t/2-a", map[string]string{"p/u/t/a.csv": "ab", "b.csv": "b"})
+	o.want(o.CreateState(t.Context(), "t/2", nil), nil)
+	o.want(filepath.Walk(top, func(name string, info fs.FileInfo, err error) error {
+		if err == nil {
+			check(name, info)
+		}
+		return err
+	}), nil)
+}
+
+func TestLocalModesDoNotDependOnTheUmask(t *testing.T) {
+	defer syscall.Umask(syscall.Umask(0))
+	for _, umask := range []int{0, 0o077} {
+		syscall.Umask(umask)
+		checkNewEntries(t, target.LocalOptions{}, func(name string, info fs.FileInfo) {
+			if want := map[bool]fs.FileMode{false: 0o644, true: 0o755}[info.IsDir()]; info.Mode().Perm() != want {
+				t.Errorf("under the umask %o, %s has the mode %v", umask, name, info.Mode())
+			}
+		})
+	}
+}
+
+func TestLocalFilesAndFoldersGetTheirOwner(t *testing.T) {
+	me := target.Owner{UserID: os.Geteuid(), GroupID: os.Getegid()}
+	other := me
+	if me.UserID == 0 { // nobody else can give files away
+		other = target.Owner{UserID: 1234, GroupID: 5678}
+	}
+	for given, want := range map[target.Owner]target.Owner{
+		other:                                other,
+		{UserID: -1, GroupID: other.GroupID}: {UserID: me.UserID, GroupID: other.GroupID},
+	} {
+		checkNewEntries(t, target.LocalOptions{Owner: &given}, func(name string, info fs.FileInfo) {
+			if stat := info.Sys().(*syscall.Stat_t); int(stat.Uid) != want.UserID || int(stat.Gid) != want.GroupID {
+				t.Errorf("with %+v, %s belongs to %d:%d", given, name, stat.Uid, stat.Gid)
+			}
+		})
+	}
+}
+
+func TestLocalLinksCannotLeadOutOfTheTree(t *testing.T) {
+	top := t.TempDir()
+	outside := localTree(t, filepath.Join(top, "outside"), target.LocalOptions{})
+	outside.overwrite("file", []byte("theirs"))
+	o := localTree(t, filepath.Join(top, "out"), target.LocalOptions{}).prepare(true)
+	o.overwrite("real/file", nil)
+	for name, to := range map[string]string{
+		"relative": "../outside", "absolute": filepath.Join(top, "outside"), "dangling": "../outside/new",
+		"linked": "../outside/file", "real/up": "../relative", "alias": "real",
+	} {
+		o.want(os.Symlink(to, filepath.Join(top, "out", name)), nil)
+	}
+	staging, err := o.Stage("t/1-a")
+	o.want(err, nil)
+	defer staging.Close()
+	for _, name := range []string{
+		"relative/file", "relative/new/file", "absolute/new", "dangling/file", "linked", "real/up/new", "../outside/new", "real/../../outside/new",
+	} {
+		if _, err := o.Open(t.Context(), target.Path{Name: name}); err == nil || errors.Is(err, fs.ErrNotExist) {
+			t.Errorf("opening %s gives %v", name, err)
+		}
+		file, err := staging.Add(target.Path{Name: name}, "", writing("ours"))
+		o.want(errors.Join(err, staging.Seal(t.Context())), nil)
+		if conflict, err := o.Publish(t.Context(), "t/1-a", []target.Staged{file}); !conflict && err == nil {
+			t.Errorf("%s was published", name)
+		}
+	}
+	for name, err := range o.List(t.Context(), target.Path{Name: "relative/"}) {
+		if err == nil {
+			t.Errorf("listed %s", name)
+		}
+	}
+	if entries, err := os.ReadDir(filepath.Join(top, "outside")); len(entries) != 1 || string(outside.stored("file")) != "theirs" {
+		t.Errorf("outside the tree are %v, %v", entries, err)
+	}
+
+	o.write("t/2-a", map[string]string{"alias/new": "ours"})
+	if got := o.stored("real/new"); string(got) != "ours" {
+		t.Errorf("a link inside the tree leads to %q", got)
+	}
+}
