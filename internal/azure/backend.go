@@ -79,13 +79,18 @@ func (b *backend) List(ctx context.Context, listing *objectstore.Listing, yield 
 				Modified: value(item.Properties.LastModified), Version: versionOf(item.Properties.ETag),
 			}
 			// StartFrom is inclusive, and some servers ignore it.
-			if info.Key > listing.After && !yield(info) {
+			if info.Key > listing.After && !isFolder(item) && !yield(info) {
 				return nil
 			}
 		}
 		listing.Cursor = value(page.NextMarker)
 	}
 	return nil
+}
+
+// isFolder tells the folders that an account with a hierarchical namespace lists among its blobs.
+func isFolder(item *container.BlobItem) bool {
+	return value(item.Properties.ResourceType) == "directory"
 }
 
 func (b *backend) Delete(ctx context.Context, bucket, key, version string) error {

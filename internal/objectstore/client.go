@@ -33,7 +33,10 @@ func (c Client) do(ctx context.Context, verb, bucket, key string, try func() err
 func (c Client) Get(ctx context.Context, bucket, key string) (content io.ReadCloser, version string, err error) {
 	var first Download
 	err = c.do(ctx, "read", bucket, key, func() (err error) {
-		first, err = c.Backend.Get(ctx, bucket, key, 0, "")
+		if first, err = c.Backend.Get(ctx, bucket, key, 0, ""); err == nil && first.Version == "" {
+			first.Body.Close()
+			return ErrNoVersion
+		}
 		return err
 	})
 	if err != nil {
@@ -45,7 +48,7 @@ func (c Client) Get(ctx context.Context, bucket, key string) (content io.ReadClo
 			return nil, err
 		}
 		// A server may ignore the condition or the range.
-		if rest.Version == "" || rest.Version != first.Version || first.Size < 0 || rest.Size != first.Size-offset {
+		if rest.Version != first.Version || first.Size < 0 || rest.Size != first.Size-offset {
 			rest.Body.Close()
 			return nil, &Refusal{Reason: "the transfer broke, and the server did not send the rest of the same version"}
 		}

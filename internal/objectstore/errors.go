@@ -14,6 +14,9 @@ var (
 	ErrConflict = errors.New("not the expected version")
 )
 
+// ErrNoVersion is a success without an ETag, such as a gateway's own page. The library would take it for the store's.
+var ErrNoVersion = &Refusal{Reason: "the answer has no ETag, so it is not from an object store: check the endpoint"}
+
 // Refusal is an answer, where other errors mean that none came.
 type Refusal struct {
 	Reason  string // free of secrets

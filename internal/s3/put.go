@@ -9,6 +9,7 @@ import (
 	"github.com/minio/minio-go/v7"
 
 	"github.com/radaroutputrestructure/radar-output-restructure/internal/objectstore"
+	"github.com/radaroutputrestructure/radar-output-restructure/internal/retry"
 )
 
 // Put uses one request for as long as S3 allows. The library's PutObject would
@@ -27,8 +28,12 @@ func (b *backend) Put(ctx context.Context, bucket, key string, upload objectstor
 			return b.putParts(ctx, bucket, key, content, options)
 		}
 		sum, err := contentMD5(content)
-		if err == nil {
-			_, err = b.core.PutObject(ctx, bucket, key, content, content.Size(), sum, "", options)
+		if err != nil {
+			return err
+		}
+		written, err := b.core.PutObject(ctx, bucket, key, content, content.Size(), sum, "", options)
+		if err == nil && written.ETag == "" {
+			return objectstore.ErrNoVersion
 		}
 		return err
 	})
@@ -40,10 +45,8 @@ func (b *backend) putParts(ctx context.Context, bucket, key string, content *io.
 		return err
 	}
 	defer func() {
-		if err != nil { // parts that stay behind are invisible, but billed
-			ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 3*time.Second)
-			defer cancel()
-			_ = b.core.AbortMultipartUpload(ctx, bucket, key, id)
+		if err != nil {
+			b.abort(ctx, bucket, key, id)
 		}
 	}()
 	var parts []minio.CompletePart
@@ -62,6 +65,14 @@ func (b *backend) putParts(ctx context.Context, bucket, key string, content *io.
 	}
 	_, err = b.core.CompleteMultipartUpload(ctx, bucket, key, id, parts, condition)
 	return err
+}
+
+// abort drops parts, which are invisible but billed. MinIO hangs up after a failed condition, so the first try can fail.
+func (b *backend) abort(ctx context.Context, bucket, key, id string) {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 3*time.Second)
+	defer cancel()
+	policy := retry.Policy{Tries: 3, Passing: func(error) bool { return true }}
+	_ = policy.Do(ctx, func() error { return b.core.AbortMultipartUpload(ctx, bucket, key, id) })
 }
 
 func contentMD5(content *io.SectionReader) (string, error) {
