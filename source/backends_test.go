@@ -48,16 +48,16 @@ func TestHDFSSource(t *testing.T) {
 
 func TestS3Source(t *testing.T) {
 	server := testserver.StartMinIO(t)
-	testBucket(t, bucketServer{server, server.Endpoint, func(endpoint, bucket string, labels bool, timeout time.Duration) (source.Source, error) {
-		options := source.S3Options{Endpoint: endpoint + "/", AccessKey: server.AccessKey, SecretKey: server.SecretKey, ReadTimeout: timeout}
+	testBucket(t, bucketServer{server, server.Endpoint, server.SecretKey, func(endpoint, secret, bucket string, labels bool, timeout time.Duration) (source.Source, error) {
+		options := source.S3Options{Endpoint: endpoint + "/", AccessKey: server.AccessKey, SecretKey: secret, ReadTimeout: timeout}
 		return source.S3(options, bucket, labels)
 	}})
 }
 
 func TestAzureSource(t *testing.T) {
 	server := testserver.StartAzurite(t)
-	testBucket(t, bucketServer{server, server.Endpoint, func(endpoint, bucket string, labels bool, timeout time.Duration) (source.Source, error) {
-		options := source.AzureOptions{Endpoint: endpoint + "/", AccountName: server.AccountName, AccountKey: server.AccountKey, ReadTimeout: timeout}
+	testBucket(t, bucketServer{server, server.Endpoint, server.AccountKey, func(endpoint, secret, bucket string, labels bool, timeout time.Duration) (source.Source, error) {
+		options := source.AzureOptions{Endpoint: endpoint + "/", AccountName: server.AccountName, AccountKey: secret, ReadTimeout: timeout}
 		return source.Azure(options, bucket, labels)
 	}})
 }

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"io"
+	"io/fs"
 	"maps"
 	"slices"
 	"strings"
@@ -18,15 +19,15 @@ type bucketServer struct {
 	objects interface {
 		PutTagged(t testing.TB, bucket, key string, content []byte, labels map[string]string)
 	}
-	endpoint string
-	connect  func(endpoint, bucket string, labels bool, timeout time.Duration) (source.Source, error)
+	endpoint, secret string
+	connect          func(endpoint, secret, bucket string, labels bool, timeout time.Duration) (source.Source, error)
 }
 
 // open gives a bucket behind a proxy of its own.
 func (s bucketServer) open(t *testing.T, bucket string, labels bool, timeout time.Duration) (backend, *testserver.Proxy) {
 	t.Helper()
 	proxy := testserver.StartProxy(t, s.endpoint)
-	files, err := s.connect(proxy.Endpoint, bucket, labels, timeout)
+	files, err := s.connect(proxy.Endpoint, s.secret, bucket, labels, timeout)
 	noError(t, err)
 	wantRequests(t, proxy, nil)
 	return backend{files, "topics", func(t *testing.T, key string, content []byte) {
@@ -99,6 +100,16 @@ func testBucket(t *testing.T, server bucketServer) {
 			}
 		}
 		wantRequests(t, proxy, nil)
+	})
+
+	t.Run("denied access fails at once, with its cause and no secret", func(t *testing.T) {
+		stranger := server
+		stranger.secret = "hunter22"
+		b, proxy := stranger.open(t, "suite", false, 0)
+		_, err := source.NewIndex(b.Source, []string{"topics"}, source.IndexOptions{}).List(t.Context())
+		if wantKind(t, err, fs.ErrPermission); strings.Contains(err.Error(), stranger.secret) || len(proxy.Requests()) != 1 {
+			t.Errorf("got %v after %v", err, proxy.Counts())
+		}
 	})
 
 	t.Run("a missing bucket fails at once, and is not a missing file", func(t *testing.T) {

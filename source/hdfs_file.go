@@ -65,9 +65,12 @@ func (f *hdfsFile) start(name string, offset int64, version string) (err error) 
 	// replaced in between, a part of the new one would pass for the whole.
 	head := make([]byte, 1)
 	n, err := f.reader.Read(head)
-	if remoteException(err) == "java.io.FileNotFoundException" {
+	switch exception := remoteException(err); { // here the library does not translate them
+	case exception == "java.io.FileNotFoundException":
 		return &fs.PathError{Op: "open", Path: name, Err: fs.ErrNotExist}
-	} else if err != nil && err != io.EOF {
+	case exception == "org.apache.hadoop.security.AccessControlException":
+		return &fs.PathError{Op: "open", Path: name, Err: fs.ErrPermission}
+	case err != nil && err != io.EOF:
 		return &fs.PathError{Op: "read", Path: name, Err: err}
 	}
 	f.content = io.MultiReader(bytes.NewReader(head[:n]), f.reader)

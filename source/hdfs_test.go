@@ -58,6 +58,12 @@ func testHDFSFaults(t *testing.T, server *testserver.HDFS) {
 		if wantKind(t, err, fs.ErrPermission); !strings.Contains(fmt.Sprint(err), "guest") {
 			t.Errorf("the error does not name the user: %v", err)
 		}
+		server.Put(t, "/unreadable", []byte("x"), time.Now())
+		noError(t, server.Client().Chmod("/unreadable", 0o600))
+		file := listed(t, files.List(t.Context(), "/unreadable"))[0]
+		_, err = readWhole(t.Context(), files, file)
+		wantKind(t, err, fs.ErrPermission)
+		wantKind(t, files.Delete(t.Context(), file), fs.ErrPermission)
 		if home, _ := files.Resolve("topics/"); home != "/user/guest/topics" {
 			t.Errorf("a relative path is %s", home)
 		}
