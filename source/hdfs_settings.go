@@ -112,7 +112,7 @@ func nameService(name string, conf hadoopconf.HadoopConf) ([]string, error) {
 		return []string{cmp.Or(hdfsHost(conf[prefix]), name)}, nil
 	}
 	var hosts []string
-	for _, id := range strings.Fields(strings.ReplaceAll(ids, ",", " ")) {
+	for id := range strings.FieldsSeq(strings.ReplaceAll(ids, ",", " ")) {
 		host := hdfsHost(conf[prefix+"."+id])
 		if host == "" {
 			return nil, fmt.Errorf("the Hadoop setting %s.%s is missing", prefix, id)

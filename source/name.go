@@ -42,14 +42,15 @@ func parseName(object Object) (file File, ok bool) {
 	if !ok || strings.HasSuffix(stem, ".keys") || strings.HasSuffix(stem, ".headers") || strings.HasPrefix(stem, "._") {
 		return file, false
 	}
-	if file.parseConfluent(stem) || file.parseAiven(stem) {
+	switch {
+	case file.parseConfluent(stem) || file.parseAiven(stem):
 		partition := strconv.Itoa(file.Partition)
 		file.series, file.folder = object.Path[:len(folder)+len(file.series)], strings.TrimSuffix(folder, "partition="+partition+"/")
 		file.Stream = belowTopic(file.folder, file.Topic) + partition
-	} else if file.Wrapping == "" {
+	case file.Wrapping == "":
 		file.Topic, file.folder = nearestTopic(folder), folder
 		file.Stream = belowTopic(folder, file.Topic) + name
-	} else {
+	default:
 		return file, false
 	}
 	// A leading dot would hide the topic's folder, or lead out of the tree.

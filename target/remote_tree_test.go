@@ -88,9 +88,8 @@ func (s storeSuite) racingProbes(t *testing.T) {
 func (s storeSuite) doubtfulWrites(t *testing.T) {
 	o, b := s.tree(t)
 	o.prepare(true)
-	var content string
-	for _, fault := range []testserver.Fault{testserver.LoseReply, testserver.LoseReply, testserver.FailCondition} {
-		content += "x"
+	for i, fault := range []testserver.Fault{testserver.LoseReply, testserver.LoseReply, testserver.FailCondition} {
+		content := fmt.Sprint(i + 1)
 		files := o.stage("t/"+content+"-a", map[string]string{"a": content})
 		b.proxy.FailNext(1, "PUT", fault)
 		o.publish("t/"+content+"-a", files, false)

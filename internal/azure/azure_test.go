@@ -115,7 +115,7 @@ func TestAgainstAzurite(t *testing.T) {
 		proxy := testserver.StartProxy(t, server.Endpoint)
 		// Pages are 5,000 blobs unless the URL says otherwise.
 		client := newClient(t, Options{Endpoint: proxy.Endpoint, SASToken: server.SASToken(t, "rl") + "&maxresults=2"})
-		for _, key := range strings.Split("abcdefg", "") {
+		for key := range strings.SplitSeq("abcdefg", "") {
 			server.Put(t, "pages", key, nil)
 		}
 		proxy.SetFault(func(testserver.Request) testserver.Fault {

@@ -71,7 +71,7 @@ func (b *backend) List(ctx context.Context, listing *objectstore.Listing, yield 
 			return explain(err)
 		}
 		if page.Segment == nil {
-			return &objectstore.Refusal{Reason: "the answer is not a list of blobs, check the endpoint"}
+			return &objectstore.RefusalError{Reason: "the answer is not a list of blobs, check the endpoint"}
 		}
 		for _, item := range page.Segment.BlobItems {
 			info := objectstore.Info{

@@ -38,7 +38,7 @@ type Listing struct {
 	Cursor string
 }
 
-// Backend speaks one protocol, and tries everything once. When the server says no, the error is a [*Refusal].
+// Backend speaks one protocol, and tries everything once. When the server says no, the error is a [*RefusalError].
 type Backend interface {
 	// Get reads from an offset. If version is set, the object must have it.
 	Get(ctx context.Context, bucket, key string, offset int64, version string) (Download, error)
@@ -57,7 +57,7 @@ type Backend interface {
 func MD5(content *io.SectionReader) ([]byte, error) {
 	hash := md5.New()
 	if _, err := io.CopyN(hash, Rewound(content), content.Size()); err != nil {
-		return nil, &Refusal{Reason: "cannot read the content: " + err.Error()}
+		return nil, &RefusalError{Reason: "cannot read the content: " + err.Error()}
 	}
 	return hash.Sum(nil), nil
 }

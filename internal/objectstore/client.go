@@ -50,7 +50,7 @@ func (c Client) Get(ctx context.Context, bucket, key string) (content io.ReadClo
 		// A server may ignore the condition or the range.
 		if rest.Version != first.Version || first.Size < 0 || rest.Size != first.Size-offset {
 			rest.Body.Close()
-			return nil, &Refusal{Reason: "the transfer broke, and the server did not send the rest of the same version"}
+			return nil, &RefusalError{Reason: "the transfer broke, and the server did not send the rest of the same version"}
 		}
 		return rest.Body, nil
 	}
@@ -70,7 +70,7 @@ func (c Client) Put(ctx context.Context, bucket, key string, upload Upload) erro
 			err = c.Backend.Put(ctx, bucket, key, upload)
 		}
 		if upload.Version != "" && (errors.Is(err, ErrNoBucket) || errors.Is(err, fs.ErrNotExist)) {
-			return &Refusal{Reason: err.Error(), Kind: ErrConflict}
+			return &RefusalError{Reason: err.Error(), Kind: ErrConflict}
 		}
 		return err
 	})

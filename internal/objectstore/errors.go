@@ -8,28 +8,28 @@ import (
 	"net/url"
 )
 
-// Kinds of [Refusal], beside fs.ErrNotExist (of an object), fs.ErrPermission and errors.ErrUnsupported.
+// Kinds of [RefusalError], beside fs.ErrNotExist (of an object), fs.ErrPermission and errors.ErrUnsupported.
 var (
 	ErrNoBucket = errors.New("no such bucket")
 	ErrConflict = errors.New("not the expected version")
 )
 
 // ErrNoVersion is a success without an ETag, such as a gateway's own page. The library would take it for the store's.
-var ErrNoVersion = &Refusal{Reason: "the answer has no ETag, so it is not from an object store: check the endpoint"}
+var ErrNoVersion = &RefusalError{Reason: "the answer has no ETag, so it is not from an object store: check the endpoint"}
 
-// Refusal is an answer, where other errors mean that none came.
-type Refusal struct {
+// RefusalError is an answer, where other errors mean that none came.
+type RefusalError struct {
 	Reason  string // free of secrets
 	Kind    error  // may be nil
 	Passing bool
 }
 
-func (r *Refusal) Error() string { return r.Reason }
-func (r *Refusal) Unwrap() error { return r.Kind }
+func (r *RefusalError) Error() string { return r.Reason }
+func (r *RefusalError) Unwrap() error { return r.Kind }
 
-// Refused makes the Refusal that an HTTP status stands for in any protocol.
-func Refused(status int, reason string) *Refusal {
-	refusal := &Refusal{Reason: reason}
+// Refused makes the RefusalError that an HTTP status stands for in any protocol.
+func Refused(status int, reason string) *RefusalError {
+	refusal := &RefusalError{Reason: reason}
 	switch status {
 	case http.StatusUnauthorized, http.StatusForbidden:
 		refusal.Kind = fs.ErrPermission
@@ -55,7 +55,7 @@ func WithoutURL(err error) error {
 }
 
 func passing(err error) bool {
-	if refusal, ok := errors.AsType[*Refusal](err); ok {
+	if refusal, ok := errors.AsType[*RefusalError](err); ok {
 		return refusal.Passing
 	}
 	_, untrusted := errors.AsType[*tls.CertificateVerificationError](err)

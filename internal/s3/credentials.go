@@ -48,7 +48,7 @@ func (c *chain) RetrieveWithCredContext(cc *credentials.CredContext) (keys crede
 			return keys, nil
 		}
 	}
-	return credentials.Value{}, &objectstore.Refusal{
+	return credentials.Value{}, &objectstore.RefusalError{
 		Reason:  fmt.Sprintf("no credentials in the settings, the AWS_ variables or the AWS credentials file, and none from a role: %v", err),
 		Passing: c.current != nil,
 	}

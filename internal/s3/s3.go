@@ -70,7 +70,7 @@ type backend struct {
 // under a lock, or every one of the first requests would do so.
 func (b *backend) in(ctx context.Context, bucket string, requests func() error) error {
 	if err := s3utils.CheckValidBucketName(bucket); err != nil {
-		return &objectstore.Refusal{Reason: err.Error()}
+		return &objectstore.RefusalError{Reason: err.Error()}
 	}
 	select {
 	case b.locating <- struct{}{}:
@@ -93,7 +93,7 @@ func (b *backend) explain(err error) error {
 	}
 	if response.StatusCode == http.StatusNotFound && response.XMLName.Local == "" && response.RequestID == "" {
 		// The library makes up NoSuchKey for any 404, such as an ingress gives while it has no route.
-		return &objectstore.Refusal{Reason: "404 Not Found from something that is not an S3 server, check the endpoint"}
+		return &objectstore.RefusalError{Reason: "404 Not Found from something that is not an S3 server, check the endpoint"}
 	}
 	refusal := objectstore.Refused(response.StatusCode, response.Code+": "+response.Error())
 	switch response.Code {
@@ -178,7 +178,7 @@ func (b *backend) Label(ctx context.Context, bucket, key, name string) (value st
 
 func (b *backend) MakeBucket(ctx context.Context, bucket string) error {
 	if err := s3utils.CheckValidBucketNameStrict(bucket); err != nil {
-		return &objectstore.Refusal{Reason: err.Error()}
+		return &objectstore.RefusalError{Reason: err.Error()}
 	}
 	err := b.core.MakeBucket(ctx, bucket, minio.MakeBucketOptions{})
 	if code := minio.ToErrorResponse(err).Code; code == minio.BucketAlreadyOwnedByYou || code == minio.BucketAlreadyExists {
