@@ -28,6 +28,8 @@ const (
 	program = "radar-output-restructure"
 	// stopTime ends a process that is stuck in a request. The next run finishes its commit.
 	stopTime = 9 * time.Second
+	// gcPercent is low, as the heap is mostly buffers without pointers, which cost little to collect around.
+	gcPercent = 30
 )
 
 const (
@@ -68,6 +70,9 @@ type app struct {
 // Main runs the command line with these plug-ins beside the built-in ones, and exits.
 func Main(plugins Plugins) {
 	logging.Disable() // the Redis client's errors reach our log, and it would print them again
+	if os.Getenv("GOGC") == "" {
+		debug.SetGCPercent(gcPercent)
+	}
 	a := &app{plugins: plugins, stdout: os.Stdout, stderr: os.Stderr}
 	ctx, cancel := context.WithCancelCause(context.Background())
 	signals := make(chan os.Signal, 2)

@@ -34,6 +34,7 @@ type Keyer struct {
 	exclude       []string
 	cells         []Cell
 	columns       []keyColumn // of the last row, which the next one nearly always shares
+	plain         Layout      // is set if that row was CSV, and had the layout's columns
 	schema        *avro.Type  // that the columns' kinds are from
 	number        []byte
 }
@@ -65,16 +66,46 @@ func (k *Keyer) excluded(name string) bool {
 
 // Key compares cells by their text.
 func (k *Keyer) Key(layout Layout, row []byte) (key Key) {
-	k.cells = layout.Cells(k.cells, row)
-	if !slices.EqualFunc(k.cells, k.columns, func(cell Cell, column keyColumn) bool { return cell.Name == column.name }) {
-		k.learnColumns()
+	if layout == k.plain && bytes.IndexByte(row, '"') < 0 {
+		if key, ok := k.plainKey(trimLineEnd(row)); ok {
+			return key
+		}
 	}
+	k.readCells(layout, row)
 	for i := range k.cells {
 		if column := &k.columns[i]; column.counted {
 			key = key.with(column, k.cells[i].Kind, k.cells[i].Text)
 		}
 	}
 	return key
+}
+
+// plainKey is the quick way, for a line of CSV without quotes. It fails if the line has too few or too many cells.
+func (k *Keyer) plainKey(line []byte) (key Key, ok bool) {
+	for i := range k.columns {
+		end := bytes.IndexByte(line, ',')
+		if ok = end < 0; ok {
+			end = len(line)
+		}
+		if column := &k.columns[i]; column.counted {
+			key = key.with(column, Untyped, line[:end])
+		}
+		if ok {
+			return key, i == len(k.columns)-1
+		}
+		line = line[end+1:]
+	}
+	return key, false
+}
+
+func (k *Keyer) readCells(layout Layout, row []byte) {
+	k.cells, k.plain = layout.Cells(k.cells, row), nil
+	if !slices.EqualFunc(k.cells, k.columns, func(cell Cell, column keyColumn) bool { return cell.Name == column.name }) {
+		k.learnColumns()
+	}
+	if csv, ok := layout.(*csvLayout); ok && len(k.cells) == len(csv.columns) {
+		k.plain = layout
+	}
 }
 
 func (key Key) with(column *keyColumn, kind CellKind, text []byte) Key {
@@ -99,10 +130,10 @@ func (k *Keyer) learnColumns() {
 	}
 }
 
-// Respelled gives the key of the row last passed to Key, had we printed its numbers.
+// Respelled gives the key that a row would have, had we printed its numbers.
 // Only the schema can tell a number from text that looks like one, or a float from a double.
-func (k *Keyer) Respelled(schema *avro.Type) (key Key) {
-	if k.schema != schema {
+func (k *Keyer) Respelled(layout Layout, row []byte, schema *avro.Type) (key Key) {
+	if k.readCells(layout, row); k.schema != schema {
 		for i := range k.columns {
 			k.columns[i].kinds = kindsAt(schema, k.columns[i].name)
 		}

@@ -8,15 +8,25 @@ import (
 	"github.com/radaroutputrestructure/radar-output-restructure/format/avro"
 )
 
-// firstRowKey gives the key of the first row in CSV or JSON content.
-func firstRowKey(t *testing.T, keyer *format.Keyer, content string) format.Key {
+// firstRow reads CSV or JSON content.
+func firstRow(t *testing.T, content string) (format.Layout, []byte) {
 	t.Helper()
 	var f format.Format = format.CSV{}
 	if strings.HasPrefix(content, "{") {
 		f = format.JSON{}
 	}
 	layout, rows := mustReadLines(t, f, content)
-	return keyer.Key(layout, []byte(rows[0]))
+	return layout, []byte(rows[0])
+}
+
+func firstRowKey(t *testing.T, keyer *format.Keyer, content string) format.Key {
+	t.Helper()
+	layout, row := firstRow(t, content)
+	key := keyer.Key(layout, row)
+	if keyer.Key(layout, row) != key {
+		t.Errorf("%q has another key once its columns are known", content)
+	}
+	return key
 }
 
 func TestWhichRowsCountAsOne(t *testing.T) {
@@ -95,8 +105,8 @@ func TestNumbersMatchByValueAndTextDoesNot(t *testing.T) {
 	} {
 		keyer := format.NewKeyer(format.Deduplication{}, nil)
 		ours := firstRowKey(t, keyer, c.ours)
-		firstRowKey(t, keyer, c.theirs)
-		if same := keyer.Respelled(schema) == ours; same != c.same {
+		layout, theirs := firstRow(t, c.theirs)
+		if same := keyer.Respelled(layout, theirs, schema) == ours; same != c.same {
 			t.Errorf("%q and %q: the keys are equal: %t", c.theirs, c.ours, same)
 		}
 	}

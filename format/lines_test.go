@@ -219,7 +219,7 @@ func FuzzReadingRows(f *testing.F) {
 			keyer := format.NewKeyer(format.Deduplication{Enable: true, DistinctFields: []string{"a"}}, nil)
 			for _, row := range rows {
 				keyer.Key(layout, []byte(row))
-				keyer.Respelled(schema)
+				keyer.Respelled(layout, []byte(row), schema)
 				_ = w.Write([]byte(row), layout)
 			}
 			if again, rowsAgain := mustReadLines(t, f, rewritten.String()); !slices.Equal(rows, rowsAgain) || again.Signature() != layout.Signature() {

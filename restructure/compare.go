@@ -99,7 +99,7 @@ func (c *comparison) count(ctx context.Context, o *output) error {
 	err := o.eachRow(ctx, func(row []byte) error {
 		i, found := c.byKey[c.keyer.Key(o.layout, row)]
 		for s := 0; !found && s < len(schemas); s++ {
-			i, found = c.byKey[c.keyer.Respelled(schemas[s].parsed)]
+			i, found = c.byKey[c.keyer.Respelled(o.layout, row, schemas[s].parsed)]
 		}
 		if found {
 			c.tallies[i].inThisFile++

@@ -89,7 +89,7 @@ type Job struct {
 	batchBytes int64
 	rowBytes   atomic.Int64  // in memory, of all topics
 	outputs    chan struct{} // one for each output that is open
-	cores      chan struct{} // one for each table of keys
+	keyLists   chan *keyList // those that are idle, of one for each core
 }
 
 // New makes no request yet.
@@ -114,6 +114,10 @@ func New(options Options) (*Job, error) {
 	options.Threads = cmp.Or(max(options.Threads, 0), runtime.GOMAXPROCS(0))
 	options.OpenFiles = min(cmp.Or(max(options.OpenFiles, 0), maxOpenOutputs), max(maxOpenOutputs, options.Threads))
 	template, err := route.New(route.Options{Extension: options.Format.Extension() + options.Compression.Extension()})
+	keyLists := make(chan *keyList, options.Threads)
+	for range options.Threads {
+		keyLists <- new(keyList)
+	}
 	return &Job{
 		options:    options,
 		template:   template,
@@ -121,7 +125,7 @@ func New(options Options) (*Job, error) {
 		topics:     map[string]*Topic{},
 		batchBytes: int64(min(max(options.Threads, 2), 8)) * batchBytesPerThread,
 		outputs:    make(chan struct{}, options.OpenFiles),
-		cores:      make(chan struct{}, options.Threads),
+		keyLists:   keyLists,
 	}, err
 }
 

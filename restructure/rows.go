@@ -84,11 +84,21 @@ type part struct {
 	file   *sourceFile
 	place  route.Place
 	layout format.Layout // the first row's; all have its signature
-	number int
 	pieces []piece
 	rows   int
 	// skip has the rows that are not to be written: they are held, or a later one replaces them.
 	skip rowSet
+	// While a chunk is gathered, the part's bytes in it are first counted and then given a position.
+	unplaced, at int
+}
+
+func (p *part) add(next piece) {
+	p.rows += next.rows
+	if n := len(p.pieces) - 1; n >= 0 && p.pieces[n].chunk == next.chunk && p.pieces[n].end == next.start && p.pieces[n].layout == next.layout {
+		p.pieces[n].end, p.pieces[n].rows = next.end, p.pieces[n].rows+next.rows
+	} else {
+		p.pieces = append(p.pieces, next)
+	}
 }
 
 // piece is a run of rows with one layout.

@@ -1,7 +1,6 @@
 package restructure
 
 import (
-	"cmp"
 	"slices"
 
 	"github.com/radaroutputrestructure/radar-output-restructure/format"
@@ -67,7 +66,7 @@ func (s *sorter) part(place *route.Place, layout format.Layout) *part {
 	}
 	key := partKey{*place, layout.Signature()}
 	if p = s.parts[key]; p == nil {
-		p = &part{file: s.file, place: *place, layout: layout, number: len(s.parts)}
+		p = &part{file: s.file, place: *place, layout: layout}
 		s.parts[key], s.file.parts = p, append(s.file.parts, p)
 		s.file.size += partOverhead
 	}
@@ -88,8 +87,7 @@ func (s *sorter) flush() error {
 	stored, empty, err := s.file.store(s.rows)
 	for _, run := range s.runs {
 		run.chunk = stored
-		run.part.pieces = append(run.part.pieces, run.piece)
-		run.part.rows += run.rows
+		run.part.add(run.piece)
 	}
 	clear(s.runs)
 	s.rows, s.runs, s.place = empty, s.runs[:0], nil
@@ -98,18 +96,18 @@ func (s *sorter) flush() error {
 
 // gather copies the rows to a new chunk, each part's together.
 func (s *sorter) gather() {
-	slices.SortFunc(s.runs, func(a, b run) int { return cmp.Or(a.part.number-b.part.number, a.start-b.start) })
-	gathered, runs := newChunk(), s.runs[:0]
-	for _, next := range s.runs {
-		start := len(gathered)
-		gathered = append(gathered, s.rows[next.start:next.end]...)
-		if n := len(runs) - 1; n >= 0 && runs[n].part == next.part && runs[n].layout == next.layout {
-			runs[n].end, runs[n].rows = len(gathered), runs[n].rows+next.rows
-		} else {
-			next.start, next.end = start, len(gathered)
-			runs = append(runs, next)
+	for _, run := range s.runs {
+		run.part.at, run.part.unplaced = 0, run.part.unplaced+run.end-run.start
+	}
+	gathered, placed := slices.Grow(newChunk(), len(s.rows))[:len(s.rows)], 0
+	for i := range s.runs {
+		run, p := &s.runs[i], s.runs[i].part
+		if p.unplaced > 0 {
+			p.at, placed, p.unplaced = placed, placed+p.unplaced, 0
 		}
+		size := copy(gathered[p.at:], s.rows[run.start:run.end])
+		run.start, run.end, p.at = p.at, p.at+size, p.at+size
 	}
 	recycleChunk(s.rows)
-	s.rows, s.runs = gathered, runs
+	s.rows = gathered
 }

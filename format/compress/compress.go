@@ -56,10 +56,12 @@ var plainBuffers = sync.Pool{New: func() any { return bufio.NewWriterSize(nil, 3
 
 type plainWriter struct{ *bufio.Writer }
 
-func (none) NewWriter(file File, _ string) (io.WriteCloser, error) {
+func (none) NewWriter(file File, _ string) (io.WriteCloser, error) { return newPlainWriter(file), nil }
+
+func newPlainWriter(file File) plainWriter {
 	buffer := plainBuffers.Get().(*bufio.Writer)
 	buffer.Reset(file)
-	return plainWriter{buffer}, nil
+	return plainWriter{buffer}
 }
 
 func (w plainWriter) Close() error {
@@ -88,7 +90,7 @@ func readAt(file io.ReaderAt, p []byte, offset int64) error {
 }
 
 func copyStart(file File, old io.ReaderAt, size int64) error {
-	n, err := io.CopyBuffer(file, io.NewSectionReader(old, 0, size), make([]byte, min(size, 256<<10)))
+	n, err := io.Copy(file, io.NewSectionReader(old, 0, size))
 	if err == nil && n < size {
 		return io.ErrUnexpectedEOF
 	}

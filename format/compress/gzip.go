@@ -2,6 +2,7 @@ package compress
 
 import (
 	"bufio"
+	"cmp"
 	"encoding/binary"
 	"hash/crc32"
 	"io"
@@ -54,8 +55,9 @@ func (r *gzipReader) Close() error {
 }
 
 func (gzipCompression) NewWriter(file File, _ string) (io.WriteCloser, error) {
-	_, err := file.Write(append([]byte(gzipHeader), make([]byte, 8)...))
-	return &gzipWriter{file: file, body: deflater{out: file, written: headerSize}}, err
+	w := newGzipWriter(file, headerSize)
+	_, err := w.buffer.WriteString(gzipHeader + "\x00\x00\x00\x00\x00\x00\x00\x00")
+	return w, err
 }
 
 func (gzipCompression) Append(file File, old *io.SectionReader) (io.WriteCloser, error) {
@@ -75,18 +77,21 @@ func (gzipCompression) Append(file File, old *io.SectionReader) (io.WriteCloser,
 		binary.LittleEndian.Uint64(header[len(gzipHeader):]) != uint64(tailOffset) {
 		return nil, nil
 	}
-	return &gzipWriter{
-		file: file,
-		body: deflater{out: file, written: tailOffset},
-		crc:  binary.LittleEndian.Uint32(tail[2:]),
-		size: binary.LittleEndian.Uint32(tail[6:]),
-	}, copyStart(file, old, tailOffset)
+	w := newGzipWriter(file, tailOffset)
+	w.crc, w.size = binary.LittleEndian.Uint32(tail[2:]), binary.LittleEndian.Uint32(tail[6:])
+	return w, copyStart(file, old, tailOffset)
 }
 
 type gzipWriter struct {
 	file      File
+	buffer    plainWriter // which makes a small file one write
 	body      deflater
 	crc, size uint32
+}
+
+func newGzipWriter(file File, offset int64) *gzipWriter {
+	buffer := newPlainWriter(file)
+	return &gzipWriter{file: file, buffer: buffer, body: deflater{out: buffer, written: offset}}
 }
 
 func (w *gzipWriter) Write(p []byte) (int, error) {
@@ -99,7 +104,7 @@ func (w *gzipWriter) Close() error {
 	if err := w.body.Close(); err != nil {
 		return err
 	}
-	if err := binary.Write(w.file, binary.LittleEndian, []uint32{w.crc, w.size}); err != nil {
+	if err := cmp.Or(binary.Write(w.buffer, binary.LittleEndian, []uint32{w.crc, w.size}), w.buffer.Close()); err != nil {
 		return err
 	}
 	_, err := w.file.WriteAt(binary.LittleEndian.AppendUint64(nil, uint64(w.body.written)), int64(len(gzipHeader)))

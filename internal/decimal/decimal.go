@@ -19,7 +19,10 @@ func AppendFloat64(dst []byte, v float64) []byte {
 		return appendAny(dst, v, 64)
 	}
 	digits, scale := shortest(fraction|1<<52, uint(shift))
-	return appendScaled(dst, raw>>63 != 0, digits, scale)
+	if digits < 1e16 { // it has 16 or 17
+		digits, scale = digits*10, scale+1
+	}
+	return appendDigits(dst, raw>>63, digits/1e16, eightDigits(digits/1e8%1e8), eightDigits(digits%1e8), 16-scale)
 }
 
 // AppendFloat32 appends what Java's Float.toString gives.
@@ -30,7 +33,13 @@ func AppendFloat32(dst []byte, v float32) []byte {
 		return appendAny(dst, float64(v), 32)
 	}
 	digits, scale := shortest(fraction|1<<23, uint(shift))
-	return appendScaled(dst, raw>>31 != 0, digits, scale)
+	if digits < 1e7 { // it has 7 to 9
+		digits, scale = digits*10, scale+1
+	}
+	if digits < 1e8 {
+		digits, scale = digits*10, scale+1
+	}
+	return appendDigits(dst, uint64(raw>>31), digits/1e8, eightDigits(digits%1e8), 0, 8-scale)
 }
 
 // maxShift keeps 10^scale and the remainders of [shortest] within 64 bits.
@@ -76,58 +85,36 @@ func eightDigits(n uint64) uint64 {
 	return (twos-10*tens)<<8 | tens
 }
 
-// appendScaled appends digits / 10^scale, where digits is above 0 and below 10^17.
-func appendScaled(dst []byte, negative bool, digits uint64, scale int) []byte {
-	// Digits are right-aligned in text[:24], with zeros around them.
-	var text [48]byte
-	low, middle := eightDigits(digits%1e8), digits/1e8
-	if middle < 10 {
-		middle <<= 56
-	} else {
-		text[7] = byte(middle / 1e8)
-		middle = eightDigits(middle % 1e8)
+// appendDigits lays out a number with that sign bit, first digit, 16 more digits and power of ten.
+// It stores whole words and cuts afterwards, which avoids a call or a branch for each piece.
+func appendDigits(dst []byte, sign, first, high, low uint64, exponent int) []byte {
+	count := 9 - bits.LeadingZeros64(high)/8
+	if low != 0 {
+		count = 17 - bits.LeadingZeros64(low)/8
 	}
-	start, end := 7, 24-bits.LeadingZeros64(low)/8
-	if text[7] == 0 {
-		if start = 8 + bits.TrailingZeros64(middle)/8; middle == 0 {
-			start += bits.TrailingZeros64(low) / 8
-		}
-	}
-	if low == 0 {
-		end -= bits.LeadingZeros64(middle) / 8
-	}
-	text[7] |= '0'
-	binary.LittleEndian.PutUint64(text[8:], middle|zeros)
-	binary.LittleEndian.PutUint64(text[16:], low|zeros)
-	binary.LittleEndian.PutUint64(text[24:], zeros)
-	return appendDigits(dst, negative, (*[24]byte)(text[start:]), end-start, 23-start-scale)
-}
-
-// appendDigits lays out d.ddd * 10^exponent, given count digits that are followed by zeros.
-// It copies fixed lengths and cuts afterwards, which avoids a call for each piece.
-func appendDigits(dst []byte, negative bool, digits *[24]byte, count, exponent int) []byte {
-	dst = slices.Grow(dst, 40)
-	at := len(dst)
-	dst = dst[:at+40]
-	dst[at] = '-'
-	if negative {
-		at++
-	}
-	out := dst[at:]
-	switch {
-	case exponent < 0 && exponent >= -3:
-		binary.LittleEndian.PutUint32(out, '0'|'.'<<8|'0'<<16|'0'<<24)
-		*(*[16]byte)(out[1-exponent:]) = [16]byte(digits[:])
-		out[17-exponent] = digits[16]
+	dst = slices.Grow(dst, 32)
+	at := len(dst) + int(sign)
+	dst[:len(dst)+1][len(dst)] = '-'
+	out := (*[24]byte)(dst[at : at+24])
+	put := func(at int, digits uint64) { binary.LittleEndian.PutUint64(out[at:], digits|zeros) }
+	if exponent < 0 && exponent >= -3 {
+		binary.LittleEndian.PutUint32(out[:], '0'|'.'<<8|'0'<<16|'0'<<24)
+		out[1-exponent] = '0' + byte(first)
+		put(2-exponent, high)
+		put(10-exponent, low)
 		return dst[:at+1-exponent+count]
-	case exponent >= 0 && exponent < 7:
-		*(*[8]byte)(out) = [8]byte(digits[:])
+	}
+	out[0] = '0' + byte(first)
+	if exponent >= 0 && exponent < 7 {
+		put(1, high)
 		out[exponent+1] = '.'
-		*(*[16]byte)(out[exponent+2:]) = [16]byte(digits[exponent+1:])
+		put(exponent+2, high>>(8*exponent))
+		put(10, low)
 		return dst[:at+max(count, exponent+2)+1]
 	}
-	out[0], out[1] = digits[0], '.'
-	*(*[16]byte)(out[2:]) = [16]byte(digits[1:])
+	out[1] = '.'
+	put(2, high)
+	put(10, low)
 	dst = append(dst[:at+max(count, 2)+1], 'E')
 	if uint(exponent) < 10 {
 		return append(dst, '0'+byte(exponent))
@@ -158,8 +145,8 @@ func appendAny(dst []byte, v float64, bitSize int) []byte {
 	}
 	e := bytes.IndexByte(text, 'e')
 	exponent, _ := strconv.Atoi(string(text[e+1:]))
-	digits := [24]byte([]byte("000000000000000000000000"))
-	digits[0] = text[0]
-	count := 1 + copy(digits[1:], bytes.TrimRight(text[2:e], "0"))
-	return appendDigits(dst, v < 0, &digits, count, exponent)
+	rest := [16]byte([]byte("0000000000000000"))
+	copy(rest[:], text[2:e])
+	high, low := binary.LittleEndian.Uint64(rest[:])^zeros, binary.LittleEndian.Uint64(rest[8:])^zeros
+	return appendDigits(dst, math.Float64bits(v)>>63, uint64(text[0]-'0'), high, low, exponent)
 }
