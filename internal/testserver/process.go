@@ -95,7 +95,7 @@ func start(t testing.TB, env []string, program string, args ...string) *process 
 	p.command.Dir = filepath.Dir(p.log)
 	p.command.Env = append(os.Environ(), env...)
 	p.command.Stdout, p.command.Stderr = log, log
-	p.command.SysProcAttr = endWithParent()
+	p.command.SysProcAttr = EndWithParent()
 	must(t, p.command.Start())
 	must(t, log.Close())
 	go func() {
