@@ -6,7 +6,6 @@ import (
 	"encoding/json"
 	"errors"
 	"io"
-	"io/fs"
 	"sync"
 	"time"
 
@@ -145,10 +144,10 @@ func (c *Commit) Finish(ctx context.Context) error {
 	}
 	lingering, cancel := linger(ctx)
 	defer cancel()
-	if err := c.create(lingering); errors.Is(err, fs.ErrExist) {
-		return c.Abort(ctx, err)
-	} else if err != nil {
-		c.stage = nil // the manifest may yet appear, and will then need its staging
+	if err := c.create(lingering); err != nil {
+		// The manifest may yet appear, or be the very one that exists: NFS repeats a link whose
+		// reply was lost. So the staging is left to the sweep, which knows whose number it is.
+		c.stage = nil
 		return c.Abort(ctx, err)
 	}
 	_, conflict, err := j.settle(lingering)
