@@ -45,11 +45,11 @@ func (s *localStaging) Close() {}
 
 func (l *local) Publish(ctx context.Context, staging string, files []Staged) (bool, error) {
 	staging = l.statePath(staging)
-	// The writer of the manifest may have died before it synced that.
-	if err := l.syncFolder(filepath.Dir(staging)); err != nil {
-		return false, err
-	}
 	folders, err := l.makeTreeFolders(files)
+	if err == nil {
+		// A rename that outlasts a power cut must not lead into a folder that does not.
+		err = l.syncParents(ctx, folders)
+	}
 	if err != nil {
 		return false, err
 	}
@@ -72,7 +72,20 @@ func (l *local) Publish(ctx context.Context, staging string, files []Staged) (bo
 	if err != nil {
 		return false, err
 	}
-	return conflict.Load(), parallel.Each(ctx, parallelWrites, folders, func(_ context.Context, folder string) error {
+	names := make([]string, len(files))
+	for i, file := range files {
+		names[i] = file.Name
+	}
+	return conflict.Load(), l.syncParents(ctx, names)
+}
+
+// syncParents makes names in the tree durable.
+func (l *local) syncParents(ctx context.Context, names []string) error {
+	parents := map[string]bool{}
+	for _, name := range names {
+		parents[path.Dir(name)] = true
+	}
+	return parallel.Each(ctx, parallelWrites, slices.Collect(maps.Keys(parents)), func(_ context.Context, folder string) error {
 		return l.syncFolder(filepath.Join(l.root, folder))
 	})
 }
@@ -102,7 +115,7 @@ func (l *local) makeTreeFolders(files []Staged) ([]string, error) {
 			return nil, err
 		}
 	}
-	return append(folders, "."), nil
+	return folders, nil
 }
 
 func moveIntoPlace(staged, name, replaces string) (conflict bool, err error) {

@@ -8,6 +8,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"syscall"
 
 	"github.com/gofrs/flock"
 )
@@ -56,6 +57,12 @@ func unlessMissing(err error) error {
 
 func (l *local) ListState(_ context.Context, folder string) ([]string, error) {
 	entries, err := os.ReadDir(l.statePath(folder))
+	if err == nil {
+		// Others will build on what is listed, and its writer may have died before the sync.
+		if err = l.syncFolder(l.statePath(folder)); errors.Is(err, syscall.EROFS) || errors.Is(err, syscall.EINVAL) {
+			err = nil // mounted only for reading
+		}
+	}
 	names := make([]string, len(entries))
 	for i, entry := range entries {
 		names[i] = entry.Name()

@@ -91,11 +91,12 @@ type Target interface {
 	LockOwner(folder string) (string, error)
 
 	// ListState gives the names in a folder of the state, stagings included. The top is "".
+	// What it gives is durable, even if its writer died.
 	ListState(ctx context.Context, folder string) ([]string, error)
 	// ReadState reads a file of the state. If there is none, the error matches fs.ErrNotExist.
 	ReadState(ctx context.Context, name string) ([]byte, error)
 	// CreateState writes a file of the state, whole and durably, unless it exists: then the error
-	// matches fs.ErrExist. After any other error the file may exist, or appear later.
+	// matches fs.ErrExist. After any error the file may be the caller's own, or appear later.
 	CreateState(ctx context.Context, name string, data []byte) error
 	// RemoveState removes a file or a staging. One that is already gone is no error.
 	RemoveState(ctx context.Context, name string) error
