@@ -14,8 +14,11 @@ import (
 	"github.com/radaroutputrestructure/radar-output-restructure/internal/scratch"
 )
 
-// fileInMemory is how much of one downloaded or staged file is kept off the temporary folder.
-const fileInMemory = 512 << 10
+const (
+	// fileInMemory is how much of one downloaded or staged file is kept off the temporary folder.
+	fileInMemory = 512 << 10
+	probeTries   = 5
+)
 
 // StoreOptions place a tree in a [Store].
 type StoreOptions struct {
@@ -133,14 +136,19 @@ func (o *objects) probe(ctx context.Context) (honoured bool, err error) {
 		return false, err
 	}
 	// Some stores refuse the right version too, and no file could ever be replaced.
-	version, _, err := o.look(ctx, o.bucket, key, section(content))
-	if version == "" || err != nil {
-		return false, err
+	// But any store may refuse a write that meets the same one from another process.
+	previous := ""
+	for try := range probeTries {
+		version, _, err := o.look(ctx, o.bucket, key, section(content))
+		if version == "" || err != nil {
+			return false, err
+		} else if try > 0 && version != previous {
+			return true, nil // that other write was allowed
+		}
+		if err = put(Condition{Version: version}); !errors.Is(err, ErrConflict) {
+			return err == nil, err
+		}
+		previous = version
 	}
-	if err = put(Condition{Version: version}); !errors.Is(err, ErrConflict) {
-		return err == nil, err
-	}
-	// If the version has moved on, the same write was allowed to another process.
-	current, _, err := o.look(ctx, o.bucket, key, section(content))
-	return err == nil && current != version, err
+	return false, nil
 }
