@@ -61,7 +61,7 @@ func (j *Journal) treeWasEmpty(ctx context.Context) (bool, error) {
 	if errors.Is(err, fs.ErrNotExist) {
 		var empty bool
 		if empty, err = j.treeIsEmpty(ctx); err != nil || j.ReadOnly {
-			return empty, err
+			return empty && !j.ManyBuckets, err
 		}
 		if data, err = json.Marshal(treeRecord{stateFormat, empty}); err == nil {
 			err = j.Target.CreateState(ctx, treeFile, data)
