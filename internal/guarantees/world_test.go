@@ -1,0 +1,302 @@
+// Package guarantees tests "exactly once" under faults, in one process: see docs/guarantees.md.
+package guarantees
+
+import (
+	"bytes"
+	"compress/gzip"
+	"context"
+	"encoding/csv"
+	"encoding/json"
+	"fmt"
+	"io"
+	"io/fs"
+	"maps"
+	"os"
+	"path"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/radaroutputrestructure/radar-output-restructure/internal/avrotest"
+	"github.com/radaroutputrestructure/radar-output-restructure/offsets"
+)
+
+const (
+	topic       = "steps"
+	stateFolder = ".restructure/" + topic + "/"
+	// checkpointGap is the number of commits after which a small ledger gets a checkpoint.
+	checkpointGap = 32
+)
+
+// setup is what stays the same in a world.
+type setup struct{ objects, deduplicate, redis bool }
+
+var setups = []setup{{false, false, true}, {false, true, false}, {true, false, false}, {true, true, true}}
+
+func (s setup) String() string {
+	name := map[bool]string{false: "local", true: "objects"}[s.objects]
+	return name + map[bool]string{true: "+dedup"}[s.deduplicate] + map[bool]string{true: "+redis"}[s.redis]
+}
+
+type file struct {
+	data     []byte
+	modified time.Time
+}
+
+// files are by slash-separated name. A name that ends in a slash is a folder.
+type files map[string]file
+
+// world is all that outlasts a process: the sink's files, the target and Redis.
+type world struct {
+	setup
+	t    *testing.T
+	root string // of a local target
+	disk *disk  // nil unless the power can be cut
+
+	mutex   sync.Mutex
+	sources files
+	store   files
+	offsets []byte
+	// want counts, by number, the rows that the sink's files have ever held.
+	want    map[int]int
+	written map[[2]int]bool
+	// numbers are those in each source file, and deleted those of the files that the cleaner took.
+	numbers map[string][]int
+	deleted []int
+	waiting []*call
+}
+
+func newWorld(t *testing.T, s setup) *world {
+	w := &world{setup: s, t: t, sources: files{}, store: files{}, want: map[int]int{}, written: map[[2]int]bool{}, numbers: map[string][]int{}}
+	if !s.objects {
+		w.root = t.TempDir()
+	}
+	return w
+}
+
+// fork gives a function that makes copies of the world as it is now, with the given target.
+func (w *world) fork(tree files) func(*testing.T) *world {
+	saved := &world{}
+	saved.copyFrom(w)
+	return func(t *testing.T) *world {
+		fork := newWorld(t, w.setup)
+		fork.copyFrom(saved)
+		fork.setTree(tree)
+		return fork
+	}
+}
+
+func (w *world) copyFrom(other *world) {
+	w.sources, w.offsets, w.want = maps.Clone(other.sources), other.offsets, maps.Clone(other.want)
+	w.written, w.numbers, w.deleted = maps.Clone(other.written), maps.Clone(other.numbers), slices.Clone(other.deleted)
+}
+
+// number names a record. One in eight equals the one before it, so that equal rows must be counted.
+// Under deduplication another equals an earlier one, which is often in an output already.
+func (w *world) number(partition, offset int) int {
+	if offset%8 == 1 {
+		offset--
+	} else if offset%8 == 6 && w.deduplicate {
+		offset -= 4
+	}
+	return 1000*partition + offset
+}
+
+func sourceName(partition, start int) string {
+	return fmt.Sprintf("in/%s/partition=%d/%[1]s+%[2]d+%010d.avro", topic, partition, start)
+}
+
+// sink writes, or rewrites, the file of the offsets from start up to end. Both are even.
+func (w *world) sink(partition, start, end int) {
+	name := sourceName(partition, start)
+	var records []any
+	w.numbers[name] = nil
+	for offset := start; offset < end; offset++ {
+		n := w.number(partition, offset)
+		records = append(records, avrotest.Numbered("study", "user"+strconv.Itoa(n/2%2), float64(3600*(n%1000/8)), n))
+		w.numbers[name] = append(w.numbers[name], n)
+		if !w.written[[2]int{partition, offset}] && (w.want[n] == 0 || !w.deduplicate) {
+			w.want[n]++
+		}
+		w.written[[2]int{partition, offset}] = true
+	}
+	w.sources[name] = file{avrotest.File{Schema: avrotest.NumberedSchema, PerBlock: 2}.Bytes(records...), time.Now().Add(-time.Hour)}
+}
+
+// commitNothing moves the journal on, as other processes would, and so prunes it.
+func (w *world) commitNothing(commits int) {
+	journal := offsets.NewJournal(topic, offsets.Options{Target: w.newProcess("other").target()})
+	must(w.t, journal.Sync(context.Background(), time.Time{}))
+	for range commits {
+		must(w.t, journal.Begin().Finish(context.Background()))
+	}
+}
+
+// tree gives the files on the target, state and all.
+func (w *world) tree() files {
+	if w.objects {
+		return maps.Clone(w.store)
+	}
+	return readFolder(w.t, w.root)
+}
+
+func readFolder(t *testing.T, root string) files {
+	tree := files{}
+	must(t, fs.WalkDir(os.DirFS(root), ".", func(name string, entry fs.DirEntry, err error) error {
+		if err != nil || entry.IsDir() {
+			tree[name+"/"] = file{}
+			return err
+		}
+		info, err := entry.Info()
+		must(t, err)
+		data, err := os.ReadFile(filepath.Join(root, name))
+		tree[name] = file{data, info.ModTime()}
+		return err
+	}))
+	return tree
+}
+
+func (w *world) setTree(tree files) {
+	if w.objects {
+		w.store = maps.Clone(tree)
+		maps.DeleteFunc(w.store, func(name string, _ file) bool { return strings.HasSuffix(name, "/") })
+	} else {
+		writeFolder(w.t, w.root, tree)
+	}
+}
+
+// remove takes a file from the target, as another program might.
+func (w *world) remove(name string) {
+	if delete(w.store, name); !w.objects {
+		must(w.t, os.Remove(filepath.Join(w.root, name)))
+	}
+}
+
+func writeFolder(t *testing.T, root string, tree files) {
+	// The files of a tree that share their bytes are one file under two names.
+	linked := map[*byte]string{}
+	for name, file := range tree {
+		must(t, os.MkdirAll(filepath.Join(root, path.Dir(name)), 0o755))
+		if strings.HasSuffix(name, "/") {
+			continue
+		}
+		if name = filepath.Join(root, name); len(file.data) > 0 {
+			if first, ok := linked[&file.data[0]]; ok {
+				must(t, os.Link(first, name))
+				continue
+			}
+			linked[&file.data[0]] = name
+		}
+		must(t, os.WriteFile(name, file.data, 0o644))
+		must(t, os.Chtimes(name, file.modified, file.modified))
+	}
+}
+
+// count reads the outputs with the standard library alone, and counts rows by extension and number.
+func count(t *testing.T, tree files) map[string]map[int]int {
+	counts := map[string]map[int]int{}
+	for name, file := range tree {
+		if !strings.HasPrefix(name, "study/") || strings.HasSuffix(name, "/") || path.Base(name) == "schema-"+topic+".json" {
+			continue
+		}
+		extension, content := path.Ext(name), io.Reader(bytes.NewReader(file.data))
+		var err error
+		if extension == ".gz" {
+			content, err = gzip.NewReader(content)
+			must(t, err)
+		}
+		rows, err := csv.NewReader(content).ReadAll()
+		if err != nil || len(rows) < 2 || extension != ".csv" && extension != ".gz" {
+			t.Fatalf("%s is no whole output: %v\n%s", name, err, file.data)
+		}
+		if counts[extension] == nil {
+			counts[extension] = map[int]int{}
+		}
+		for _, row := range rows[1:] {
+			n, err := strconv.Atoi(row[4])
+			must(t, err)
+			counts[extension][n]++
+		}
+	}
+	return counts
+}
+
+// requireHeld checks that no row is repeated, and that those with the given numbers are there.
+func (w *world) requireHeld(tree files, numbers []int) {
+	w.t.Helper()
+	counts := count(w.t, tree)
+	for extension, rows := range counts {
+		for n, times := range rows {
+			if times > w.want[n] {
+				w.t.Fatalf("record %d is in the %s files %d times, want %d", n, extension, times, w.want[n])
+			}
+		}
+	}
+	for _, n := range numbers {
+		if max(counts[".csv"][n], counts[".gz"][n]) < w.want[n] {
+			w.t.Fatalf("record %d is lost", n)
+		}
+	}
+}
+
+var staging = regexp.MustCompile(`^` + regexp.QuoteMeta(stateFolder) + `\d+[^/]*-`)
+
+// requireExactlyOnce ends each test: it counts the rows, looks for staging, and has the product verify itself.
+func (w *world) requireExactlyOnce(p *process) {
+	w.t.Helper()
+	tree := w.tree()
+	all := slices.Collect(maps.Keys(w.want))
+	w.requireHeld(tree, all)
+	for name := range tree {
+		if staging.MatchString(name) {
+			w.t.Fatalf("staging is left: %s", name)
+		}
+	}
+	if w.redis {
+		w.requireMirrored()
+	}
+	// After a change of layout, older rows are in the older files until they are added to the new.
+	_, otherLayout := count(w.t, tree)[map[bool]string{false: ".gz", true: ".csv"}[p.gzip]]
+	findings, err := p.job().Verify(context.Background(), otherLayout)
+	if err != nil || len(findings) > 0 {
+		w.t.Fatalf("verify: %+v, %v", findings, err)
+	}
+	if otherLayout {
+		w.requireHeld(w.tree(), all)
+	}
+}
+
+// requireMirrored checks that the original would convert none of the files again.
+func (w *world) requireMirrored() {
+	w.t.Helper()
+	held := map[[2]int]bool{}
+	var value struct {
+		Partitions []struct {
+			Partition int
+			Ranges    []struct{ From, To int }
+		}
+	}
+	must(w.t, json.Unmarshal(w.offsets, &value))
+	for _, partition := range value.Partitions {
+		for _, r := range partition.Ranges {
+			for offset := r.From; offset <= r.To; offset++ {
+				held[[2]int{partition.Partition, offset}] = true
+			}
+		}
+	}
+	if !maps.Equal(held, w.written) {
+		w.t.Fatalf("Redis has %s, want the offsets %v", w.offsets, w.written)
+	}
+}
+
+func must(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
