@@ -58,6 +58,9 @@ func (f *hdfsFile) start(name string, offset int64, version string) (err error) 
 	if f.Object = fileObject(name, f.reader.Stat()); version != "" && f.Version != version {
 		return ErrChanged
 	}
+	if err := checkPlainBlocks(f.reader.Stat().Sys().(*hdfs.FileStatus)); err != nil {
+		return &fs.PathError{Op: "open", Path: name, Err: err}
+	}
 	if _, err := f.reader.Seek(offset, io.SeekStart); err != nil {
 		return err
 	}
@@ -75,6 +78,17 @@ func (f *hdfsFile) start(name string, offset int64, version string) (err error) 
 	}
 	f.content = io.MultiReader(bytes.NewReader(head[:n]), f.reader)
 	return checkHDFSVersion(f.session.client, f.Object)
+}
+
+// checkPlainBlocks refuses a file that the library would read as it is stored, so that it would pass for damaged.
+func checkPlainBlocks(status *hdfs.FileStatus) error {
+	switch {
+	case status.GetFileEncryptionInfo() != nil:
+		return fmt.Errorf("it is in an encryption zone: %w", errors.ErrUnsupported)
+	case status.GetEcPolicy() != nil:
+		return fmt.Errorf("it is erasure-coded: %w", errors.ErrUnsupported)
+	}
+	return nil
 }
 
 // Read asks for less than a checksum's 512 bytes at a time. Only then does the library check

@@ -113,7 +113,7 @@ func (s *hdfsSession) end() {
 func passingInHDFS(err error) bool {
 	switch remoteException(err) {
 	case "":
-		final := []error{fs.ErrNotExist, fs.ErrPermission, fs.ErrInvalid, fs.ErrClosed, ErrChanged}
+		final := []error{fs.ErrNotExist, fs.ErrPermission, fs.ErrInvalid, fs.ErrClosed, errors.ErrUnsupported, ErrChanged}
 		return !slices.ContainsFunc(final, func(kind error) bool { return errors.Is(err, kind) })
 	case "org.apache.hadoop.ipc.StandbyException", "org.apache.hadoop.ipc.RetriableException",
 		"org.apache.hadoop.ipc.ObserverRetryOnActiveException", "org.apache.hadoop.hdfs.server.namenode.SafeModeException":
