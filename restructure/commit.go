@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"encoding/json"
+	"errors"
 	"maps"
 	"slices"
 	"time"
@@ -45,7 +46,9 @@ func (t *Topic) commit(ctx context.Context, commit *offsets.Commit, b *batch) er
 		return err
 	}
 	for _, w := range written {
-		if t.observe(OutputWritten, w.path.String(), w.rows); w.corruption != nil {
+		if t.observe(OutputWritten, w.path.String(), w.rows); errors.Is(w.corruption, errEmpty) {
+			t.log.Warn("replaced an empty output: it is rebuilt from the source files that remain", "output", w.path.String())
+		} else if w.corruption != nil {
 			t.log.Error("set a corrupt output aside: it is rebuilt from the source files that remain", "output", w.path.String(), "cause", w.corruption)
 			t.observe(OutputSetAside, w.path.String(), 1)
 		}

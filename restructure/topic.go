@@ -36,6 +36,7 @@ type pass struct {
 	// reads counts how often each file was committed.
 	reads      map[*source.File]int
 	gone       map[*source.File]bool
+	headers    headers
 	unreadable error
 	tidied     bool
 	turnEnds   time.Time

@@ -24,7 +24,7 @@ type writtenOutput struct {
 	rows    int64
 	// created is the schema of the first rows, if the file is new.
 	created *schema
-	// corruption is why the old file was set aside, if it was.
+	// corruption is why the old file was given up, if it was. All but an empty one are set aside.
 	corruption error
 }
 
@@ -34,8 +34,10 @@ func (t *Topic) write(ctx context.Context, commit *offsets.Commit, d *destinatio
 	defer t.job.timed("write", time.Now())
 	lacking := slices.DeleteFunc(slices.Clone(d.parts), func(p *part) bool { return p.skip.count == p.rows })
 	signatures, pending := groupParts(lacking, func(p *part) string { return p.layout.Signature() })
-	for i := 0; i < len(d.attempts) && len(pending) > 0; i++ {
-		err := t.withOutput(ctx, d, d.attempts[i], func(old *output) error {
+	candidates := t.headers.candidates(d, signatures)
+	for i := 0; i < len(candidates) && len(pending) > 0; i++ {
+		err := t.withOutput(ctx, d, candidates[i], func(old *output) error {
+			t.headers.note(d, old)
 			parts := pending[old.layout.Signature()]
 			if parts == nil {
 				return nil
@@ -60,11 +62,11 @@ func (t *Topic) write(ctx context.Context, commit *offsets.Commit, d *destinatio
 		case len(d.unusable) > 0:
 			old := d.unusable[0]
 			d.unusable, next.attempt, next.replaces = d.unusable[1:], old.attempt, old.version
-			if !errors.Is(old.cause, errEmpty) {
+			t.headers.forget(d.path(old.attempt))
+			if next.corruption = old.cause; !errors.Is(old.cause, errEmpty) {
 				if err := t.setAside(ctx, commit, d.path(old.attempt)); err != nil {
 					return err
 				}
-				next.corruption = old.cause
 			}
 		default:
 			for ; len(taken) > 0 && taken[0] == free; taken = taken[1:] {
