@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/radaroutputrestructure/radar-output-restructure/restructure"
+	"github.com/radaroutputrestructure/radar-output-restructure/source"
 )
 
 func (a *app) checkCommand() *cobra.Command {
@@ -37,19 +38,23 @@ the target and Redis. It writes nothing, so it does not show that writing is all
 
 func reachSource(ctx context.Context, options restructure.Options) error {
 	for _, input := range options.Inputs {
-		path, err := options.Source.Resolve(input)
-		if err == nil {
-			for _, err = range options.Source.List(ctx, path) {
-				break
-			}
-		}
-		if errors.Is(err, fs.ErrNotExist) {
+		if err := reachInput(ctx, options.Source, input); errors.Is(err, fs.ErrNotExist) {
 			return fmt.Errorf("the input %s does not exist", input)
 		} else if err != nil {
 			return fmt.Errorf("cannot reach the source: %w", err)
 		}
 	}
 	return nil
+}
+
+func reachInput(ctx context.Context, from source.Source, input string) error {
+	path, err := from.Resolve(input)
+	if err == nil {
+		for _, err = range from.List(ctx, path) {
+			break
+		}
+	}
+	return err
 }
 
 func reachTarget(ctx context.Context, options restructure.Options) error {

@@ -60,6 +60,9 @@ func (a *app) newJob() (*restructure.Job, error) {
 	if err != nil {
 		return nil, err
 	}
+	if err := a.checkLocalInputs(); err != nil {
+		return nil, err
+	}
 	return restructure.New(options)
 }
 
@@ -71,8 +74,12 @@ func (a *app) watch(ctx context.Context, task progress.Task, pass func(context.C
 	if a.tally.Finish(a.log, err != nil || a.serving.Load()); a.flags.timer {
 		a.tally.PrintTimes(a.stderr)
 	}
-	if err == nil && a.tally.FoundDamage() {
+	switch {
+	case err != nil:
+	case a.tally.FoundDamage():
 		return errDamaged
+	case a.tally.SawNothing() && !a.serving.Load():
+		a.log.Warn(noFiles)
 	}
 	return err
 }

@@ -4,10 +4,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"log/slog"
 	"os"
 	"runtime"
+	"strings"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
@@ -47,10 +47,11 @@ Exit codes: 0 done, 1 failed, 2 wrong usage or settings, 3 done but some data is
   radar-output-restructure -F restructure.yml --cleaner --no-restructure --dry-run`,
 		Version:       currentVersion(),
 		Args:          cobra.ArbitraryArgs,
-		RunE:          a.withSettings(a.run),
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}
+	root.RunE = a.withSettings(func(ctx context.Context) error { return a.run(ctx, root) })
+	root.SetFlagErrorFunc(explainFlag)
 	root.SetOut(a.stdout)
 	root.SetErr(a.stderr)
 	root.SetGlobalNormalizationFunc(func(_ *pflag.FlagSet, name string) pflag.NormalizedName {
@@ -65,13 +66,24 @@ Exit codes: 0 done, 1 failed, 2 wrong usage or settings, 3 done but some data is
 	all.StringP("output-directory", "o", "", "root of the output tree: a `folder` or s3://BUCKET/FOLDER (default output)")
 	all.String("tmp-dir", "", "local `folder` for scratch files")
 	all.IntP("num-threads", "t", 0, "cores to use (default all)")
-	all.StringVar(&a.flags.logFormat, "log-format", "text", "`text` or json")
+	all.StringVar(&a.flags.logFormat, "log-format", "text", "`form` of the log: text or json")
 	all.BoolVarP(&a.flags.quiet, "quiet", "q", false, "log only warnings and errors")
 	all.BoolVarP(&a.flags.verbose, "verbose", "v", false, "log each file")
 
-	root.AddCommand(a.verifyCommand(), a.statusCommand(), a.backfillCommand(), a.checkCommand())
-	for _, command := range append(root.Commands(), root) {
+	a.addRunFlags(root.Flags())
+	// These take a run's whole command line, but their help leaves out what has no effect on them.
+	const polling = "service interval listen cleaner no-restructure max-files-per-topic"
+	for command, unused := range map[*cobra.Command]string{
+		a.verifyCommand():   polling,
+		a.backfillCommand(): polling,
+		a.statusCommand():   polling + " format compression deduplicate cache-size dry-run timer",
+		a.checkCommand():    "dry-run timer",
+	} {
 		a.addRunFlags(command.Flags())
+		for name := range strings.FieldsSeq(unused) {
+			command.Flags().Lookup(name).Hidden = true
+		}
+		root.AddCommand(command)
 	}
 	root.AddCommand(a.exportCommand(), a.reportCommand(), manualCommand())
 	return root
@@ -79,8 +91,8 @@ Exit codes: 0 done, 1 failed, 2 wrong usage or settings, 3 done but some data is
 
 func (a *app) addRunFlags(set *pflag.FlagSet) {
 	set.StringP("nameservice", "n", "", "read HDFS at this name node: `host[:port]`, or several with commas")
-	set.StringP("format", "f", "", "`csv`, json or parquet")
-	set.StringP("compression", "c", "", "`none`, gzip, zip or zstd")
+	set.StringP("format", "f", "", "`type` of the output files: csv (default), json or parquet")
+	set.StringP("compression", "c", "", "`type` of compression: none (default), gzip, zip or zstd")
 	set.BoolP("deduplicate", "d", false, "keep only the last of equal rows in each output file")
 	set.BoolP("service", "S", false, "keep running, and poll for new files")
 	set.IntP("interval", "i", 0, "`seconds` between the polls of a service (default 300)")
@@ -162,13 +174,12 @@ func (a *app) startLog() error {
 	case "json":
 		lines = slog.NewJSONHandler(a.stderr, options)
 	case "text":
-		var out io.Writer = a.stderr
-		if !a.flags.quiet {
-			if a.terminal = progress.OnTerminal(a.stderr); a.terminal != nil {
-				out = a.terminal
+		lines = slog.NewTextHandler(a.stderr, options)
+		if terminal := progress.OnTerminal(a.stderr); terminal != nil {
+			if lines = progress.ForPeople(terminal, options.Level.Level()); !a.flags.quiet {
+				a.terminal = terminal
 			}
 		}
-		lines = slog.NewTextHandler(out, options)
 	default:
 		return fmt.Errorf("--log-format is %q, and must be text or json", a.flags.logFormat)
 	}

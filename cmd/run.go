@@ -8,6 +8,8 @@ import (
 	"sync"
 	"time"
 
+	"github.com/spf13/cobra"
+
 	"github.com/radaroutputrestructure/radar-output-restructure/cleaner"
 	"github.com/radaroutputrestructure/radar-output-restructure/cmd/internal/progress"
 	"github.com/radaroutputrestructure/radar-output-restructure/restructure"
@@ -22,7 +24,7 @@ type task struct {
 }
 
 // run is the main job, once or as a service.
-func (a *app) run(ctx context.Context) error {
+func (a *app) run(ctx context.Context, root *cobra.Command) error {
 	s := a.settings
 	if !s.Worker.Enable && !s.Cleaner.Enable {
 		return s.Problem("worker.enable", errors.New("with the cleaner off too, there is nothing to do: add --cleaner"))
@@ -31,8 +33,13 @@ func (a *app) run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	if err := checkCommandWord(ctx, root, options); err != nil {
+		return err
+	}
 	if a.serving.Store(s.Service.Enable && !a.flags.dryRun); a.serving.Load() {
 		options.PollInterval = s.Service.Interval.Duration()
+	} else if err := a.checkLocalInputs(); err != nil {
+		return err
 	}
 	job, err := restructure.New(options)
 	if err != nil {
@@ -95,9 +102,9 @@ func (a *app) clean(ctx context.Context, job *restructure.Job) error {
 			defer printing.Unlock()
 			switch {
 			case a.flags.dryRun && verdict == cleaner.Deleted:
-				fmt.Fprintf(a.stdout, "would delete %s\n", printable(file.Path))
+				fmt.Fprintf(a.stdout, "would delete %s\n", progress.Printable(file.Path))
 			case a.flags.dryRun:
-				fmt.Fprintf(a.stdout, "would keep   %s: %s\n", printable(file.Path), verdict)
+				fmt.Fprintf(a.stdout, "would keep   %s: %s\n", progress.Printable(file.Path), verdict)
 			case verdict == cleaner.Deleted:
 				a.log.Debug("deleted a source file", "file", file.Path)
 				a.monitor.Deleted(file.Topic, 1)

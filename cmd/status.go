@@ -11,6 +11,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/radaroutputrestructure/radar-output-restructure/cmd/internal/progress"
 	"github.com/radaroutputrestructure/radar-output-restructure/restructure"
 )
 
@@ -27,9 +28,13 @@ waiting file, who holds the lease, and gaps in the offsets. It reads no record a
 			if err != nil {
 				return err
 			}
+			a.warnOfMissingTree()
 			topics, err := job.Status(ctx)
 			if err != nil && len(topics) == 0 {
 				return err
+			}
+			if len(topics) == 0 {
+				a.log.Warn(noFiles)
 			}
 			if asJSON {
 				return cmp.Or(json.NewEncoder(a.stdout).Encode(map[string]any{"topics": topics}), err)
@@ -51,22 +56,22 @@ func printStatus(out io.Writer, topics []restructure.TopicStatus) error {
 	table := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
 	fmt.Fprintln(table, "TOPIC\tDONE\tWAITING\tDAMAGED\tLAST COMMIT\tWAITING SINCE\tLEASE")
 	for _, t := range topics {
-		name := printable(t.Topic)
+		name := progress.Printable(t.Topic)
 		if t.Excluded {
 			name += " (excluded)"
 		}
 		fmt.Fprintf(table, "%s\t%d\t%d\t%d\t%s\t%s\t%s\n", name, t.Done, t.Waiting, len(t.Damaged),
-			when(t.LastCommit), when(t.WaitingSince), printable(cmp.Or(t.LeaseOwner, "-")))
+			when(t.LastCommit), when(t.WaitingSince), progress.Printable(cmp.Or(t.LeaseOwner, "-")))
 	}
 	for _, t := range topics {
 		if t.OldestWaiting != "" {
-			fmt.Fprintf(table, "oldest waiting: %s\n", printable(t.OldestWaiting))
+			fmt.Fprintf(table, "oldest waiting: %s\n", progress.Printable(t.OldestWaiting))
 		}
 		for _, file := range t.Damaged {
-			fmt.Fprintf(table, "damaged: %s: %s\n", printable(file.Path), printable(file.Cause))
+			fmt.Fprintf(table, "damaged: %s: %s\n", progress.Printable(file.Path), progress.Printable(file.Cause))
 		}
 		for _, gap := range t.Gaps {
-			fmt.Fprintf(table, "gap: %s, partition %d, offsets %d to %d\n", printable(t.Topic), gap.Partition, gap.From, gap.To)
+			fmt.Fprintf(table, "gap: %s, partition %d, offsets %d to %d\n", progress.Printable(t.Topic), gap.Partition, gap.From, gap.To)
 		}
 	}
 	return table.Flush()

@@ -2,6 +2,7 @@ package cmd
 
 import (
 	"context"
+	"fmt"
 	"io"
 	"log/slog"
 	"slices"
@@ -26,7 +27,7 @@ func (a *app) exportCommand() *cobra.Command {
 	}
 	command.Flags().StringSliceVar(&options.Fields, "fields", nil, "only these `columns`, in this order")
 	command.Flags().StringVar(&options.Where, "where", "", "only the rows for which this `expression` is true")
-	command.Flags().StringVar(&options.As, "as", "csv", "`csv` or json")
+	command.Flags().StringVar(&options.As, "as", "csv", "`form` of the result: csv or json")
 	command.Flags().BoolVar(&options.ForSpreadsheet, "for-spreadsheet", false, "neutralise text that a spreadsheet would run as a formula")
 	return a.readingTree(command, &options.Selection, func() (treeReader, error) { return export.New(options) })
 }
@@ -40,7 +41,7 @@ func (a *app) reportCommand() *cobra.Command {
   radar-output-restructure report -o out --as html --file report.html`,
 	}
 	command.Flags().StringVar(&options.Stat, "stat", "", "add the minimum, mean, maximum and sum of this `column`")
-	command.Flags().StringVar(&options.As, "as", "table", "`table`, csv, json or html")
+	command.Flags().StringVar(&options.As, "as", "table", "`form` of the result: table, csv, json or html")
 	return a.readingTree(command, &options.Selection, func() (treeReader, error) { return report.New(options) })
 }
 
@@ -61,7 +62,12 @@ func (a *app) readingTree(command *cobra.Command, selection *tree.Selection, new
 	set.StringVar(&selection.Day, "day", "", "only this `date`, in UTC")
 	set.StringSliceVar(&buckets, "bucket", nil, "also search these `buckets`, if paths.bucket spreads the tree")
 	set.StringVar(&file, "file", "", "write to this `file` instead of standard output")
-	command.Args = cobra.NoArgs
+	command.Args = func(_ *cobra.Command, args []string) error {
+		if len(args) > 0 {
+			return fmt.Errorf("%s takes only flags, and not %q: name the tree with -o", command.Name(), args[0])
+		}
+		return nil
+	}
 	command.RunE = a.withSettings(func(ctx context.Context) error {
 		reader, err := newReader()
 		if err != nil {
@@ -84,6 +90,9 @@ func (a *app) openTree(buckets []string) (tree.Tree, error) {
 	s := a.settings
 	layout, err := a.newLayout()
 	if err != nil {
+		return tree.Tree{}, err
+	}
+	if err := a.checkLocalTree(); err != nil {
 		return tree.Tree{}, err
 	}
 	opened := tree.Tree{

@@ -3,9 +3,8 @@ package cmd
 import (
 	"context"
 	"fmt"
-	"strconv"
+	"slices"
 	"strings"
-	"unicode"
 
 	"github.com/spf13/cobra"
 
@@ -18,8 +17,9 @@ func (a *app) verifyCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "verify [flags] [INPUT...]",
 		Short: "Check that every source row is in the output",
-		Long: `Reads every source file, and looks for each of its rows in the output. It names the files that
-are damaged or lack rows, and then exits with 3. Give it the settings and flags of the run.`,
+		Long: `Reads every source file that is old enough to convert, and looks for each of its rows in the output.
+It names the files that are damaged or lack rows, and then exits with 3.
+Give it the settings and flags of the run.`,
 		Example: `  radar-output-restructure verify -o out examples/topics
   radar-output-restructure verify --repair -F restructure.yml`,
 		RunE: a.withSettings(func(ctx context.Context) error {
@@ -27,26 +27,40 @@ are damaged or lack rows, and then exits with 3. Give it the settings and flags 
 			if err != nil {
 				return err
 			}
+			if !repair {
+				a.warnOfMissingTree()
+			}
 			var faults []restructure.Finding
 			err = a.watch(ctx, progress.Verify, func(ctx context.Context) (err error) {
 				faults, err = job.Verify(ctx, repair)
 				return err
 			})
 			for _, fault := range faults {
-				fmt.Fprintf(a.stdout, "%s: %s\n", printable(fault.File.Path), printable(describeFault(fault)))
+				fmt.Fprintf(a.stdout, "%s: %s\n", progress.Printable(fault.File.Path), progress.Printable(describeFault(fault)))
 			}
 			switch {
 			case exitCode(err) == exitFailed:
 				return err
 			case len(faults) > 0:
-				return fmt.Errorf("%w, in %d of the source files; --repair adds the rows that can be read", errDamaged, len(faults))
+				return fmt.Errorf("%w, in %d of the source files: %s", errDamaged, len(faults), advise(faults, repair && !a.flags.dryRun))
+			case a.tally.Read() > 0:
+				a.log.Info("every row of the files that were read is in the output")
 			}
-			a.log.Info("every source row is in the output")
 			return nil
 		}),
 	}
 	command.Flags().BoolVar(&repair, "repair", false, "add the missing rows, and rebuild corrupt outputs")
 	return command
+}
+
+func advise(faults []restructure.Finding, repaired bool) string {
+	switch {
+	case !slices.ContainsFunc(faults, func(fault restructure.Finding) bool { return fault.Incomplete }):
+		return "all that can be read of them is in the output; put whole copies in their place, if there are any"
+	case repaired:
+		return "rows are missing even after the repair; does another program change the output?"
+	}
+	return "if these are the settings and flags of the run, --repair adds the missing rows"
 }
 
 func describeFault(fault restructure.Finding) string {
@@ -66,12 +80,4 @@ func describeFault(fault restructure.Finding) string {
 		parts = append(parts, "corrupt output: "+strings.Join(fault.Corrupt, ", "))
 	}
 	return strings.Join(parts, "; ")
-}
-
-// printable quotes text that would otherwise break a line, or steer a terminal.
-func printable(text string) string {
-	if strings.ContainsFunc(text, func(r rune) bool { return !unicode.IsPrint(r) }) {
-		return strconv.Quote(text)
-	}
-	return text
 }

@@ -86,6 +86,15 @@ func (t *Tally) FoundDamage() bool {
 	return t.counts[restructure.FileDamaged]+t.counts[restructure.OutputSetAside]+t.verdicts[cleaner.FoundDamaged]+t.verdicts[cleaner.RowsMissing] > 0
 }
 
+// Read counts the source files that were converted or checked.
+func (t *Tally) Read() int64 { return t.files }
+
+// SawNothing tells that no file was read, and none was left for a reason.
+func (t *Tally) SawNothing() bool {
+	_, others := t.figures()
+	return t.files == 0 && len(others) == 0
+}
+
 // TopicsFailed tells that the pass went on after the failure of some topics.
 func (t *Tally) TopicsFailed() bool { return t.counts[restructure.TopicFailed] > 0 }
 

@@ -17,9 +17,9 @@ type Terminal struct {
 	bars    *mpb.Progress
 }
 
-// OnTerminal is nil unless out is a terminal.
+// OnTerminal is nil unless out is a terminal that can redraw a line.
 func OnTerminal(out io.Writer) *Terminal {
-	if file, ok := out.(*os.File); ok && term.IsTerminal(int(file.Fd())) {
+	if file, ok := out.(*os.File); ok && term.IsTerminal(int(file.Fd())) && os.Getenv("TERM") != "dumb" {
 		return &Terminal{out: out}
 	}
 	return nil

@@ -72,7 +72,7 @@ func (t Tree) Select(ctx context.Context, selection Selection, log *slog.Logger)
 	})
 	f.order()
 	if len(f.files) == 0 {
-		log.Warn("no file in the tree matches the selection")
+		log.Warn("no file in the tree matches the selection: report, without selectors, lists the topics, users and days")
 	}
 	if finder.misfits > 0 {
 		log.Warn("skipped files that the path template does not make; if they are data, give the settings that wrote them",
