@@ -38,7 +38,7 @@ func (j *Journal) adopt(ctx context.Context, inRedis ranges, newest time.Time) (
 		}
 	}
 	if found.Until = time.Now().UTC(); newest.After(found.Until) {
-		found.Until = newest.UTC()
+		found.Until = storable(newest)
 	}
 	return found, j.importFiles(ctx, found.Imported)
 }

@@ -168,11 +168,11 @@ func (j *Journal) catchUp(ctx context.Context) error {
 		}
 		j.advance(checkpoint)
 	}
-	count := j.folder.manifest - j.head.Number
-	if count < 0 || count > int64(len(j.folder.files)) {
-		return j.unreadable(stateName(j.head.Number+1, manifestSuffix), errBroken)
+	if j.folder.manifest < j.head.Number {
+		return j.unreadable(stateName(j.head.Number, manifestSuffix), errBroken)
 	}
-	manifests := make([]*manifest, count)
+	// A stray high number must not size the list: the first that is missing ends the reading.
+	manifests := make([]*manifest, min(j.folder.manifest-j.head.Number, int64(len(j.folder.files))))
 	for i := range manifests {
 		manifests[i] = &manifest{Number: j.head.Number + 1 + int64(i)}
 	}

@@ -55,9 +55,11 @@ func checkFormat(format int) error {
 
 func decodeManifest(data []byte) (*manifest, error) {
 	var m manifest
-	// A field of another type does not stop decoding, so a later format is still named.
-	err := json.Unmarshal(data, &m)
-	if err != nil && m.Format <= stateFormat {
+	if err := json.Unmarshal(data, &m); err != nil {
+		var header struct{ Format int }
+		if json.Unmarshal(data, &header) == nil && header.Format > stateFormat {
+			err = checkFormat(header.Format)
+		}
 		return nil, err
 	}
 	if err := checkFormat(m.Format); err != nil {

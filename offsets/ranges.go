@@ -19,6 +19,15 @@ type span struct {
 	LastProcessed instant `json:"lastProcessed"`
 }
 
+func (s *span) UnmarshalJSON(data []byte) error {
+	type plain span
+	err := json.Unmarshal(data, (*plain)(s))
+	if err == nil && (s.From < 0 || s.To < s.From || s.LastProcessed.IsZero()) {
+		return fmt.Errorf("the range from %d to %d is negative or has no lastProcessed", s.From, s.To)
+	}
+	return err
+}
+
 // instant is written as Java writes one: in UTC, with 0, 3, 6 or 9 decimals.
 type instant struct{ time.Time }
 
@@ -30,10 +39,19 @@ func (t instant) MarshalJSON() ([]byte, error) {
 	return append(bytes.TrimSuffix(text, []byte(".")), 'Z', '"'), nil
 }
 
+// storable brings a file's time, which can be anything, into the years that can be read back.
+func storable(t time.Time) time.Time {
+	if year := t.UTC().Year(); year < 1970 || year > 9999 {
+		return time.Date(min(max(year, 1970), 9999), 1, 1, 0, 0, 0, 0, time.UTC)
+	}
+	return t.UTC()
+}
+
 // ranges holds, for each partition, spans in order that neither overlap nor touch.
 type ranges map[int][]span
 
 func (r ranges) add(partition int, s span) {
+	s.LastProcessed.Time = storable(s.LastProcessed.Time)
 	spans := r[partition]
 	first := sort.Search(len(spans), func(i int) bool { return spans[i].To >= s.From-1 })
 	end := first
@@ -86,7 +104,7 @@ type sharedPartition struct {
 }
 
 func (r ranges) encode(topic string) ([]byte, error) {
-	var value sharedOffsets
+	value := sharedOffsets{Partitions: []sharedPartition{}}
 	for _, partition := range slices.Sorted(maps.Keys(r)) {
 		value.Partitions = append(value.Partitions, sharedPartition{topic, partition, r[partition]})
 	}
@@ -108,9 +126,6 @@ func decodeRanges(data []byte) (ranges, error) {
 	}
 	for _, partition := range value.Partitions {
 		for _, s := range partition.Ranges {
-			if s.From < 0 || s.To < s.From || s.LastProcessed.IsZero() {
-				return nil, fmt.Errorf("the range from %d to %d is negative or has no lastProcessed", s.From, s.To)
-			}
 			r.add(partition.Partition, s)
 		}
 	}
