@@ -9,6 +9,7 @@ import (
 	"strings"
 	"testing"
 	"testing/synctest"
+	"time"
 )
 
 var recoveries = flag.Int("recoveries", 1, "how many faults in the recovery to try for each first fault")
@@ -31,6 +32,16 @@ var stories = []story{
 		w.commitNothing(checkpointGap - 3)
 		w.sink(0, 0, 6) // longer than it was, so it is reconciled
 		w.sink(0, 6, 10)
+	}, convert},
+	{"conflict", func(w *world) {
+		w.sink(0, 0, 4)
+		w.newProcess("earlier").run(convert)
+		w.sink(0, 4, 10)
+		w.dieAfterCommitting()
+		// Another program adds a row to a file that the commit is about to replace.
+		const name = "study/user0/steps/19700101_0000.csv"
+		w.addToTree(files{name: {append(slices.Clone(w.tree()[name].data), "study,user0,phone,0.0,999\n"...), time.Now()}})
+		w.want[999] = 1
 	}, convert},
 	{"cleaner", func(w *world) {
 		w.sink(0, 0, 4)
@@ -62,6 +73,21 @@ func (p *process) play(task task, f fault) (played []*call) {
 		w.let(c, fate)
 	}
 	return played
+}
+
+// dieAfterCommitting leaves a manifest, of whose outputs none is in place.
+func (w *world) dieAfterCommitting() {
+	p := w.newProcess("earlier")
+	p.start(convert)
+	for staged := false; ; {
+		c := w.calls()[0]
+		staged = staged || c.name == "seal" || strings.HasPrefix(c.name, "put") && strings.HasSuffix(c.name, "-ID")
+		if staged && strings.HasPrefix(c.name, "list") {
+			w.killAll()
+			return
+		}
+		w.let(c, succeeds)
+	}
 }
 
 // restarted is the process itself, with all that it remembers, unless it has ended.

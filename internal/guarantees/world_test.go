@@ -86,7 +86,7 @@ func (w *world) fork(tree files) func(*testing.T) *world {
 	return func(t *testing.T) *world {
 		fork := newWorld(t, w.setup)
 		fork.copyFrom(saved)
-		fork.setTree(tree)
+		fork.addToTree(tree)
 		return fork
 	}
 }
@@ -161,9 +161,10 @@ func readFolder(t *testing.T, root string) files {
 	return tree
 }
 
-func (w *world) setTree(tree files) {
+// addToTree leaves other files as they are.
+func (w *world) addToTree(tree files) {
 	if w.objects {
-		w.store = maps.Clone(tree)
+		maps.Copy(w.store, tree)
 		maps.DeleteFunc(w.store, func(name string, _ file) bool { return strings.HasSuffix(name, "/") })
 	} else {
 		writeFolder(w.t, w.root, tree)
