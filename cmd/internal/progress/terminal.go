@@ -37,7 +37,7 @@ func (t *Terminal) Write(line []byte) (int, error) {
 func (t *Terminal) startBar(name string) *mpb.Bar {
 	t.drawing.Lock()
 	defer t.drawing.Unlock()
-	t.bars = mpb.New(mpb.WithOutput(t.out), mpb.WithWidth(40))
+	t.bars = mpb.New(mpb.WithOutput(t.out), mpb.WithWidth(40), mpb.WithAutoRefresh())
 	return t.bars.AddBar(0, mpb.PrependDecorators(decor.Name(name+" ")),
 		mpb.AppendDecorators(decor.CountersNoUnit("%d/%d files, "), decor.AverageETA(decor.ET_STYLE_GO), decor.Name(" left")))
 }
