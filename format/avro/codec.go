@@ -24,15 +24,43 @@ type inflater struct {
 	zstd     *zstd.Decoder
 }
 
-func (f *inflater) inflate(codec string, block []byte) (_ []byte, err error) {
-	f.stored.Reset(block)
+// usualBlockSize is what a block may take of memory before it is known to be within the limit.
+const usualBlockSize = 1 << 20
+
+func (f *inflater) inflate(codec string, block []byte) ([]byte, error) {
 	f.inflated.Reset()
-	var stream io.Reader
 	switch codec {
 	case "null":
 		return block, nil
 	case "snappy":
 		return f.checkedSnappy(block)
+	}
+	stream, err := f.open(codec, block)
+	if err != nil {
+		return nil, err
+	}
+	room := int64(min(max(f.inflated.Cap()-bytes.MinRead, usualBlockSize), maxBlockSize))
+	size, err := f.inflated.ReadFrom(io.LimitReader(stream, room))
+	if err != nil || size < room {
+		return f.inflated.Bytes(), err
+	}
+	// A larger block is first only measured, since many files are read at once.
+	rest, err := io.Copy(io.Discard, io.LimitReader(stream, maxBlockSize+1-size))
+	if size += rest; err != nil || rest == 0 {
+		return f.inflated.Bytes(), err
+	} else if size > maxBlockSize {
+		return nil, errInflatedSize
+	}
+	if stream, err = f.open(codec, block); err == nil {
+		f.inflated = *bytes.NewBuffer(make([]byte, 0, size+size/8)) // the next is likely to be as large
+		_, err = f.inflated.ReadFrom(stream)
+	}
+	return f.inflated.Bytes(), err
+}
+
+func (f *inflater) open(codec string, block []byte) (stream io.Reader, err error) {
+	f.stored.Reset(block)
+	switch codec {
 	case "deflate":
 		if f.flate == nil {
 			f.flate = flate.NewReader(&f.stored)
@@ -52,15 +80,7 @@ func (f *inflater) inflate(codec string, block []byte) (_ []byte, err error) {
 	default:
 		err = errors.New("it is not one of Avro's")
 	}
-	if err != nil {
-		return nil, err
-	}
-	if size, err := f.inflated.ReadFrom(io.LimitReader(stream, maxBlockSize+1)); err != nil {
-		return nil, err
-	} else if size > maxBlockSize {
-		return nil, errInflatedSize
-	}
-	return f.inflated.Bytes(), nil
+	return stream, err
 }
 
 var errInflatedSize = pastLimit("the inflated size of a block", maxBlockSize)

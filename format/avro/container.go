@@ -51,7 +51,7 @@ func (c *Container) readHeader() (schema string, err error) {
 		if size < 0 || size >= room {
 			return "", pastLimit("its size", maxHeaderSize)
 		}
-		room -= size + 1
+		room -= size + headerTextCost
 		data, err := c.read(size)
 		return string(data), err
 	}

@@ -27,8 +27,9 @@ func (d *Decoder) Reset(data []byte) { *d = Decoder{data: data} }
 
 // StartRecord renews the limits that hold for each record.
 func (d *Decoder) StartRecord() {
-	if d.blockValues += d.values; d.blockValues > maxBlockValues {
-		d.Fail(pastLimit("the number of values in a block", maxBlockValues))
+	limit := min(freeBlockValues+valuesPerByte*len(d.data), maxBlockValues)
+	if d.blockValues += d.values; d.blockValues > limit {
+		d.Fail(pastLimit("the number of values in a block", limit))
 	}
 	d.values, d.depth = 0, 0
 }

@@ -19,6 +19,12 @@ const (
 	maxRecordValues = 1 << 20 // fields, items and map entries, at all levels
 	maxSchemaDepth  = 200
 	maxValueDepth   = 1000
+
+	// headerTextCost is added to the size of each key and value, so that empty ones use up the header too.
+	headerTextCost = 64
+	// Nulls and records take no bytes, so a small block may hold only this many values, and some more for each byte.
+	freeBlockValues = 1 << 23
+	valuesPerByte   = 16
 )
 
 func pastLimit(what string, limit int) error {

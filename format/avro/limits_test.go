@@ -120,7 +120,8 @@ func TestAFilePastALimitIsRefusedInBoundedMemory(t *testing.T) {
 			if !errors.Is(err, avro.ErrLimit) {
 				t.Errorf("got %v", err)
 			}
-			if allocated := (after.TotalAlloc - before.TotalAlloc) >> 20; allocated > 512 {
+			// Up to 32 files are read at once.
+			if allocated := (after.TotalAlloc - before.TotalAlloc) >> 20; allocated > 16 {
 				t.Errorf("allocated %d MiB", allocated)
 			}
 		})
@@ -138,6 +139,21 @@ func TestLimitsLeaveRoomForRealData(t *testing.T) {
 	} {
 		if records, err := skipAll(new(avro.Container), file, ""); records != 1 || err != nil {
 			t.Errorf("%s: got %d records, %v", name, records, err)
+		}
+	}
+}
+
+func TestLargeBlocksAreInflatedWhole(t *testing.T) {
+	for _, codec := range []string{"deflate", "zstandard"} {
+		var c avro.Container
+		for _, size := range []int{1<<20 - 1, 1 << 20, 1<<20 + 1, 9 << 20, 100, 10 << 20} {
+			block := bytes.Repeat([]byte("0123456"), size/7+1)[:size]
+			if _, err := c.Open(bytes.NewReader(oneBlock(`"long"`, codec, 1, avrotest.Compress(codec, block))), ""); err != nil {
+				t.Fatal(err)
+			}
+			if _, data, err := c.Next(); err != nil || !bytes.Equal(data, block) {
+				t.Errorf("%s: %d bytes became %d: %v", codec, size, len(data), err)
+			}
 		}
 	}
 }
