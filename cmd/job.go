@@ -3,6 +3,7 @@ package cmd
 import (
 	"context"
 	"errors"
+	"fmt"
 	"time"
 
 	"github.com/radaroutputrestructure/radar-output-restructure/cmd/internal/progress"
@@ -77,7 +78,7 @@ func (a *app) watch(ctx context.Context, task progress.Task, pass func(context.C
 	switch {
 	case err != nil:
 	case a.tally.FoundDamage():
-		return errDamaged
+		return fmt.Errorf("%w: the errors above name the files, and verify tells what the output lacks", errDamaged)
 	case a.tally.SawNothing() && !a.serving.Load():
 		a.log.Warn(noFiles)
 	}
