@@ -31,12 +31,13 @@ func (j *Job) Run(ctx context.Context) error {
 
 func (t *Topic) run(ctx context.Context) error {
 	limit := t.job.options.MaxFilesPerTopic
+	if !t.listing.Full && (len(t.files) == 0 || t.synced && len(t.waiting(limit)) == 0) {
+		return nil // an idle poll costs no request to the target
+	}
 	if len(t.files) == 0 {
-		if pending, err := t.journal.HasStaging(ctx); !pending || !t.listing.Full {
+		if pending, err := t.journal.HasStaging(ctx); !pending {
 			return err
 		}
-	} else if t.synced && !t.listing.Full && len(t.waiting(limit)) == 0 {
-		return nil // an idle poll costs no request to the target
 	}
 	return t.Hold(ctx, func(ctx context.Context, _ *offsets.Journal) error { return t.convertWaiting(ctx, limit) })
 }
