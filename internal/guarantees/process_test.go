@@ -8,7 +8,6 @@ import (
 	"io"
 	"log/slog"
 	"os"
-	"regexp"
 	"slices"
 	"strings"
 	"sync/atomic"
@@ -171,13 +170,11 @@ func (p *process) start(task task) {
 	}()
 }
 
-var randomID = regexp.MustCompile(`[A-Z2-7]{26}`)
-
 // do makes a call. After failsAfter it returns both the result and an error.
 func do[T any](ctx context.Context, p *process, name string, effect func() (T, error)) (result T, err error) {
 	w, outcome := p.world, succeeds
 	if p.gated.Load() && !p.dead.Load() {
-		c := &call{p, randomID.ReplaceAllString(name, "ID"), make(chan fate)}
+		c := &call{p, name, make(chan fate)}
 		w.mutex.Lock()
 		w.waiting = append(w.waiting, c)
 		w.mutex.Unlock()

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"testing/cryptotest"
 	"testing/synctest"
 )
 
@@ -20,6 +21,7 @@ var (
 func TestAnyScheduleWithoutLeasesLeavesEachRecordOnce(t *testing.T) {
 	for seed := *firstSeed; seed < *firstSeed+*seeds; seed++ {
 		t.Run(fmt.Sprint("seed=", seed), func(t *testing.T) {
+			cryptotest.SetGlobalRandom(t, uint64(seed)) // the IDs of commits order their calls
 			synctest.Test(t, func(t *testing.T) {
 				random := rand.New(rand.NewPCG(uint64(seed), 0))
 				w := newWorld(t, setup{objects: random.IntN(3) > 0, deduplicate: random.IntN(3) == 0, redis: random.IntN(2) == 0})

@@ -81,7 +81,7 @@ func (w *world) dieAfterCommitting() {
 	p.start(convert)
 	for staged := false; ; {
 		c := w.calls()[0]
-		staged = staged || c.name == "seal" || strings.HasPrefix(c.name, "put") && strings.HasSuffix(c.name, "-ID")
+		staged = staged || c.name == "seal" || staging.MatchString(strings.TrimPrefix(c.name, "put "))
 		if staged && strings.HasPrefix(c.name, "list") {
 			w.killAll()
 			return
