@@ -1,6 +1,7 @@
 package testserver
 
 import (
+	"bytes"
 	"encoding/pem"
 	"io"
 	"log"
@@ -201,18 +202,17 @@ func (p *Proxy) inject(fault Fault, w http.ResponseWriter, r *http.Request) {
 		<-r.Context().Done()
 		return
 	case StallBody, CutBody:
-		response := httptest.NewRecorder()
-		p.forward.ServeHTTP(response, r)
+		response := p.carryOut(r)
 		maps.Copy(w.Header(), response.Header())
 		w.WriteHeader(response.Code)
 		_, _ = w.Write(response.Body.Next(response.Body.Len() / 2))
 		_ = http.NewResponseController(w).Flush()
-		if fault == StallBody {
+		if fault == StallBody && response.Body.Len() > 0 { // else the client has it all, and sends its next request
 			<-r.Context().Done()
 		}
 		panic(http.ErrAbortHandler)
 	case LoseReply:
-		p.forward.ServeHTTP(httptest.NewRecorder(), r)
+		p.carryOut(r)
 		panic(http.ErrAbortHandler)
 	case IgnoreCondition:
 		r = withoutCondition(r)
@@ -224,6 +224,19 @@ func (p *Proxy) inject(fault Fault, w http.ResponseWriter, r *http.Request) {
 	case Pass:
 	}
 	p.forward.ServeHTTP(w, r)
+}
+
+// carryOut forwards a request, and keeps the response from the client.
+func (p *Proxy) carryOut(r *http.Request) *httptest.ResponseRecorder {
+	body, _ := io.ReadAll(r.Body) // only then does the server notice a hang-up
+	r = r.Clone(r.Context())
+	if r.ContentLength != 0 {
+		r.Body = io.NopCloser(bytes.NewReader(body))
+	}
+	r.Header.Del("Expect") // a recorder would take "100 Continue" for the response
+	response := httptest.NewRecorder()
+	p.forward.ServeHTTP(response, r)
+	return response
 }
 
 func refuse(w http.ResponseWriter, r *http.Request, status int, code string) {

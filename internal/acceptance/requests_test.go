@@ -1,0 +1,104 @@
+//go:build unix
+
+package acceptance
+
+import (
+	"fmt"
+	"slices"
+	"testing"
+
+	"github.com/radaroutputrestructure/radar-output-restructure/internal/testserver"
+)
+
+func TestThreeProcessesShareTwelveTopics(t *testing.T) {
+	s := newSite(t, onS3, onS3).withRedis()
+	s.set("worker.cacheOffsetsSize", 20)
+	addToAll := func(files int) {
+		for topic := range 12 {
+			s.add(fmt.Sprint("topic", topic), files, 10)
+		}
+	}
+	addToAll(3)
+	// No process can finish its first topics until all have some.
+	gate := holdAt(t, s.proxy("source"), readSource)
+	services := []*process{s.serve(), s.serve(), s.serve()}
+	gate.await(12 * 3)
+	gate.open()
+	addToAll(1)
+	s.awaitAllRows()
+
+	files := 0
+	for _, service := range services {
+		service.awaitPasses("restructure", 1)
+		service.stop()
+		converted := service.sum("summary", "files")
+		equal(t, "the process had a share", converted > 0, true)
+		equal(t, "failures", len(service.logged("a topic failed")), 0)
+		files += converted
+	}
+	equal(t, "files converted by all", files, 12*4)
+	s.assertExactlyOnce()
+}
+
+func TestAnIdlePollOnlyListsTheSource(t *testing.T) {
+	s := newSite(t, onS3, onS3).withRedis()
+	s.add("light", 3, 10)
+	s.addTo("light", 1, 3, 10)
+	s.set("topics.unwanted.exclude", true)
+	s.source.put("topics/unwanted/partition=0/unwanted+0+0000000000.avro", nil, longAgo)
+	const partitions = 3
+	source, target := s.proxy("source"), s.proxy("target")
+	service := s.serve()
+	service.awaitPasses("restructure", 1)
+
+	before := len(service.passes("restructure"))
+	source.Reset()
+	target.Reset()
+	service.awaitPasses("restructure", 3)
+	requests := source.Counts()
+	polls := len(service.passes("restructure")) - before + 1 // one may be under way
+	if len(requests) != 1 || requests["LIST"] == 0 || requests["LIST"] > polls*partitions {
+		t.Errorf("%d polls asked the source %v", polls, requests)
+	}
+	equal(t, "requests to the target", fmt.Sprint(target.Counts()), "map[]")
+
+	s.add("light", 1, 10)
+	s.awaitAllRows()
+	service.stop()
+	s.assertExactlyOnce()
+}
+
+func TestARunTouchesEachFileOnceAndManyAtATime(t *testing.T) {
+	s := newSite(t, onS3, onS3).withRedis()
+	s.set("format.deduplication.enable", true)
+	s.users = 15
+	const files, outputs, inFlight = 40, 30, 10
+	s.add("light", 1, outputs)
+	s.run(0)
+	s.add("light", files, 10)
+
+	source, target := s.proxy("source"), s.proxy("target")
+	sources, oldOutputs := holdAt(t, source, readSource), holdAt(t, target, readOutput)
+	p := s.start()
+	sources.await(inFlight)
+	sources.open()
+	oldOutputs.await(inFlight)
+	newOutputs := holdAt(t, target, writeOutput)
+	oldOutputs.open()
+	newOutputs.await(inFlight)
+	newOutputs.open()
+	p.assertExit(0)
+
+	count := func(proxy *testserver.Proxy, at step) int {
+		return len(slices.DeleteFunc(proxy.Requests(), func(r testserver.Request) bool { return !at.matches(r) }))
+	}
+	equal(t, "reads of source files", count(source, readSource), files)
+	equal(t, "reads of outputs", count(target, readOutput), outputs)
+	equal(t, "writes of outputs", count(target, writeOutput), outputs)
+	// Beside those there is a listing for each output folder, and what the start and the one batch cost.
+	if len(source.Requests()) > files+2 || len(target.Requests()) > 2*outputs+s.users+25 {
+		t.Errorf("the source was asked %v, and the target %v", source.Counts(), target.Counts())
+	}
+	t.Log(source.Counts(), target.Counts())
+	s.assertExactlyOnce()
+}
