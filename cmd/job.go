@@ -95,6 +95,8 @@ func (a *app) observe(event restructure.Event) {
 		a.monitor.Failed(string(a.tally.Task), event.Topic)
 	case event.Kind == restructure.FileDamaged:
 		a.monitor.Damaged(event.Topic, 1)
+	case event.Kind == restructure.OutputSetAside:
+		a.monitor.TreeFault(event.Topic)
 	case event.Kind == restructure.FileRead && converting:
 		a.monitor.Converted(event.Topic, 1, event.Count)
 	case event.Kind == restructure.OldestWaiting && event.Duration > 0:

@@ -108,6 +108,8 @@ func (a *app) clean(ctx context.Context, job *restructure.Job) error {
 			case verdict == cleaner.Deleted:
 				a.log.Debug("deleted a source file", "file", file.Path)
 				a.monitor.Deleted(file.Topic, 1)
+			case verdict == cleaner.RowsMissing:
+				a.monitor.TreeFault(file.Topic)
 			}
 		},
 	})

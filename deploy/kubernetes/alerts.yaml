@@ -37,6 +37,12 @@ groups:
         annotations:
           summary: A source file of {{ $labels.topic }} is damaged. The log names it, and it is never deleted.
 
+      - alert: RadarOutputTreeFault
+        expr: sum by (namespace, topic) (increase(radar_output_tree_faults_total[6h])) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: Output of {{ $labels.topic }} was corrupt or lacked rows. Only rows whose source files remain are restored.
+
       # The cleaner's pods end too soon to be scraped, so this rule uses kube-state-metrics.
       - alert: RadarOutputCleanerFailed
         expr: max by (namespace) (kube_job_failed{job_name=~".*radar-output-cleaner-.*", condition="true"}) > 0

@@ -11,6 +11,7 @@ tests:
       - {series: 'radar_output_oldest_waiting_file_age_seconds{topic="t"}', values: 900+0x36}
       - {series: 'radar_output_errors_total{task="restructure",topic="t"}', values: 0+0x34 1 1}
       - {series: 'radar_output_files_damaged_total{topic="t"}', values: 0+0x36}
+      - {series: 'radar_output_tree_faults_total{topic="t"}', values: 0+0x36}
       - {series: 'kube_job_failed{job_name="radar-output-cleaner-1",condition="false"}', values: 1+0x36}
     promql_expr_test:
       - {expr: 'ALERTS{alertstate="firing"}', eval_time: 3h, exp_samples: []}
@@ -22,6 +23,7 @@ tests:
       - {series: 'radar_output_oldest_waiting_file_age_seconds{topic="t"}', values: 20000+300x36}
       - {series: 'radar_output_errors_total{task="restructure",topic="t"}', values: 0+1x36}
       - {series: 'radar_output_files_damaged_total{topic="t"}', values: 0 1+0x35}
+      - {series: 'radar_output_tree_faults_total{topic="t"}', values: 0 1+0x35}
       - {series: 'kube_job_failed{job_name="radar-output-cleaner-1",condition="true"}', values: 1+0x36}
     promql_expr_test:
       - expr: count by (alertname) (ALERTS{alertstate="firing"})
@@ -31,6 +33,7 @@ tests:
           - {labels: '{alertname="RadarOutputBehind"}', value: 1}
           - {labels: '{alertname="RadarOutputFailing"}', value: 1}
           - {labels: '{alertname="RadarOutputDamagedFiles"}', value: 1}
+          - {labels: '{alertname="RadarOutputTreeFault"}', value: 1}
           - {labels: '{alertname="RadarOutputCleanerFailed"}', value: 1}
       - expr: count by (alertname) (ALERTS{alertstate="firing",severity="critical"})
         eval_time: 3h30m # the series have ended

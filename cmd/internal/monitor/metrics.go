@@ -18,9 +18,9 @@ type Monitor struct {
 	registry *prometheus.Registry
 	ready    atomic.Bool
 
-	records, converted, damaged, deleted, errors, requests *prometheus.CounterVec
-	lastSuccess                                            *prometheus.GaugeVec
-	waiting                                                waiting
+	records, converted, damaged, deleted, treeFaults, errors, requests *prometheus.CounterVec
+	lastSuccess                                                        *prometheus.GaugeVec
+	waiting                                                            waiting
 }
 
 // New starts all counts at zero, and is not yet ready.
@@ -34,6 +34,7 @@ func New() *Monitor {
 	m.converted = counter("radar_output_files_converted_total", "Source files committed to the output.", "topic")
 	m.damaged = counter("radar_output_files_damaged_total", "Source files found damaged.", "topic")
 	m.deleted = counter("radar_output_files_deleted_total", "Source files deleted by the cleaner.", "topic")
+	m.treeFaults = counter("radar_output_tree_faults_total", "Corrupt outputs set aside, and source files whose rows the cleaner did not find.", "topic")
 	m.errors = counter("radar_output_errors_total", "Failures of a task. The topic is blank if none is to blame.", "task", "topic")
 	m.requests = counter("radar_output_storage_requests_total", "Requests to the source or the target.", "side", "method")
 	m.lastSuccess = factory.NewGaugeVec(prometheus.GaugeOpts{
@@ -62,6 +63,9 @@ func (m *Monitor) Deleted(topic string, files int) {
 	m.deleted.WithLabelValues(m.meet(topic)).Add(float64(files))
 }
 
+// TreeFault counts a sign that the output has lost rows.
+func (m *Monitor) TreeFault(topic string) { m.treeFaults.WithLabelValues(m.meet(topic)).Inc() }
+
 // Waiting notes when the oldest unconverted file of a topic was modified. The zero time
 // means that none waits, or that it is now another process's to report.
 func (m *Monitor) Waiting(topic string, oldest time.Time) {
@@ -86,7 +90,7 @@ func (m *Monitor) Requested(side, method string) { m.requests.WithLabelValues(si
 // meet starts all of a topic's counters, because Prometheus sees no increase in a series's first value.
 func (m *Monitor) meet(topic string) string {
 	topic = label(topic)
-	for _, counters := range []*prometheus.CounterVec{m.records, m.converted, m.damaged, m.deleted} {
+	for _, counters := range []*prometheus.CounterVec{m.records, m.converted, m.damaged, m.deleted, m.treeFaults} {
 		counters.WithLabelValues(topic)
 	}
 	return topic
