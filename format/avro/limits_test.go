@@ -120,8 +120,8 @@ func TestAFilePastALimitIsRefusedInBoundedMemory(t *testing.T) {
 			if !errors.Is(err, avro.ErrLimit) {
 				t.Errorf("got %v", err)
 			}
-			// Up to 32 files are read at once.
-			if allocated := (after.TotalAlloc - before.TotalAlloc) >> 20; allocated > 16 {
+			// 32 files at once share 512 MiB, and a build with -race allocates each growing buffer twice.
+			if allocated := (after.TotalAlloc - before.TotalAlloc) >> 20; allocated > 2*16 {
 				t.Errorf("allocated %d MiB", allocated)
 			}
 		})
