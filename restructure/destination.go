@@ -19,7 +19,7 @@ type destination struct {
 	// attempts are the outputs that exist, in order.
 	attempts []int
 	// unusable are those of them that were found corrupt or empty.
-	unusable []unusableOutput
+	unusable []unusableError
 	written  []writtenOutput
 }
 

@@ -26,19 +26,19 @@ type output struct {
 	failure atomic.Pointer[error]
 }
 
-// unusableOutput is proof that one version of an output holds no rows that can be relied on.
-type unusableOutput struct {
+// unusableError is proof that one version of an output holds no rows that can be relied on.
+type unusableError struct {
 	attempt int
 	version string
 	cause   error
 }
 
-func (u unusableOutput) Error() string { return u.cause.Error() }
+func (u unusableError) Error() string { return u.cause.Error() }
 
 // withOutput opens an attempt, reads its header and uses it. If the file turns out to be unusable,
 // the destination remembers that and it is no error; nor is a file that is gone.
 func (t *Topic) withOutput(ctx context.Context, d *destination, attempt int, use func(*output) error) error {
-	if slices.ContainsFunc(d.unusable, func(u unusableOutput) bool { return u.attempt == attempt }) {
+	if slices.ContainsFunc(d.unusable, func(u unusableError) bool { return u.attempt == attempt }) {
 		return nil
 	}
 	file, err := t.job.options.Target.Open(ctx, d.path(attempt))
@@ -52,7 +52,7 @@ func (t *Topic) withOutput(ctx context.Context, d *destination, attempt int, use
 	if err = o.rewind(); err == nil {
 		err = use(o)
 	}
-	if unusable, ok := errors.AsType[unusableOutput](err); ok {
+	if unusable, ok := errors.AsType[unusableError](err); ok {
 		d.unusable = append(d.unusable, unusable)
 	} else if err != nil {
 		return fmt.Errorf("%v: %w", d.path(attempt), err)
@@ -75,7 +75,7 @@ func (o *output) blame(err error) error {
 	if failure := o.failure.Load(); failure != nil {
 		return *failure
 	}
-	return unusableOutput{o.attempt, o.Version(), err}
+	return unusableError{o.attempt, o.Version(), err}
 }
 
 func (o *output) rewind() error {

@@ -139,7 +139,7 @@ func (t *Topic) takeTurn(ctx context.Context, visit func(context.Context, *Topic
 }
 
 func (j *Job) conclude(ctx context.Context, topics []*Topic) error {
-	var failed topicErrors
+	var failed topicsError
 	var unfinished error
 	for _, t := range topics {
 		for file := range t.gone {
@@ -161,14 +161,14 @@ func (j *Job) conclude(ctx context.Context, topics []*Topic) error {
 	return unfinished
 }
 
-// topicErrors is brief, as each cause has been logged.
-type topicErrors struct {
+// topicsError is brief, as each cause has been logged.
+type topicsError struct {
 	names []string
 	errs  []error
 }
 
-func (e *topicErrors) Error() string {
+func (e *topicsError) Error() string {
 	return fmt.Sprintf("not all was done for %s: see the errors logged", strings.Join(e.names, ", "))
 }
 
-func (e *topicErrors) Unwrap() []error { return e.errs }
+func (e *topicsError) Unwrap() []error { return e.errs }

@@ -1,9 +1,9 @@
 package restructure_test
 
 import (
-	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"testing"
 	"time"
 
@@ -148,7 +148,7 @@ func TestYoungFilesAndThoseOverTheLimitWaitForALaterPass(t *testing.T) {
 }
 
 func TestTheTreeDoesNotDependOnThreadsOrBatches(t *testing.T) {
-	var want string
+	var want []string
 	for _, size := range []int{1, 7, 1000} {
 		s := jobtest.New(t)
 		s.Threads, s.BatchRecords, s.OpenFiles = min(size, 16), int64(size), size
@@ -156,13 +156,13 @@ func TestTheTreeDoesNotDependOnThreadsOrBatches(t *testing.T) {
 			s.Steps(3*n, n, 3600+n, 7200+n)
 		}
 		s.Run()
-		var got string
+		var got []string
 		for _, name := range s.Outputs() {
-			got += fmt.Sprintln(name, s.Text(name))
+			got = append(got, name, s.Text(name))
 		}
 		if size == 1 {
 			want = got
-		} else if got != want {
+		} else if !slices.Equal(got, want) {
 			t.Errorf("with %d:\n%s\nand with 1:\n%s", size, got, want)
 		}
 	}

@@ -95,7 +95,7 @@ func (t *Topic) setAside(ctx context.Context, commit *offsets.Commit, corrupt ta
 	if err != nil {
 		return err
 	}
-	defer file.Close()
+	defer func() { _ = file.Close() }()
 	return commit.StageAside(aside, func(content target.Content) error {
 		_, err := io.Copy(content, io.NewSectionReader(file, 0, file.Size()))
 		return err
