@@ -96,7 +96,7 @@ func TestKillsAtRandomMomentsLoseNoRowOnDisk(t *testing.T) {
 	s.assertExactlyOnce()
 }
 
-func TestWorkStopsWhenRedisRestartsEmptyAndGoesOnOnce(t *testing.T) {
+func TestARedisThatRestartsEmptyStopsTheWorkAndRepeatsNothing(t *testing.T) {
 	s := newSite(t, onS3, onS3).withRedis()
 	s.add("light", 2, 10)
 	s.run(0)

@@ -49,6 +49,7 @@ func TestRepairRestoresOutputThatEmptyingRedisDoesNot(t *testing.T) {
 	s.redisServer.Restart(t)
 	s.run(0)
 	equal(t, "rows", s.count(), 18)
+	equal(t, "offsets", s.redisValue(offsetsKey("light")), offsetsJSON("light", 0, 35))
 	s.run(3, "verify").assertSays(files[0].name + ": 6 of 12 rows are missing")
 	s.run(0, "verify", "--repair")
 	s.assertExactlyOnce()

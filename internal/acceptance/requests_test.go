@@ -96,9 +96,8 @@ func TestARunTouchesEachFileOnceAndManyAtATime(t *testing.T) {
 	equal(t, "reads of outputs", count(target, readOutput), outputs)
 	equal(t, "writes of outputs", count(target, writeOutput), outputs)
 	// Beside those there is a listing for each output folder, and what the start and the one batch cost.
-	if len(source.Requests()) > files+2 || len(target.Requests()) > 2*outputs+s.users+25 {
+	if len(source.Requests()) > files+2 || len(target.Requests()) > 2*outputs+s.users+20 {
 		t.Errorf("the source was asked %v, and the target %v", source.Counts(), target.Counts())
 	}
-	t.Log(source.Counts(), target.Counts())
 	s.assertExactlyOnce()
 }

@@ -3,8 +3,10 @@
 package acceptance
 
 import (
+	"errors"
 	"fmt"
 	"io"
+	"net"
 	"net/http"
 	"net/http/httptest"
 	"strings"
@@ -54,6 +56,20 @@ func TestTheServiceCanBeWatched(t *testing.T) {
 
 	s.run(3, "verify").assertSays(cut.name + ": damaged")
 	s.source.remove(cut.name)
+	s.assertExactlyOnce()
+}
+
+func TestTheServiceMendsTheTreeAndCountsItsFaults(t *testing.T) {
+	s := newSite(t, onS3, onS3)
+	s.set("cleaner.interval", 1)
+	files := s.add("light", 3, 10)
+	s.run(0)
+	s.target.put(s.outputs()[0], []byte("not gzip"), time.Now())
+	service := s.serve("--cleaner")
+	await(t, "the cleaner", func() bool { return service.metric(`files_deleted_total{topic="light"}`) == 2 })
+	equal(t, "two files that lacked rows and one corrupt output", service.metric(`tree_faults_total{topic="light"}`), 3)
+	service.stop()
+	s.assertSources(files[2])
 	s.assertExactlyOnce()
 }
 
@@ -192,12 +208,15 @@ func TestASignalEndsTheServiceWhileAServerStalls(t *testing.T) {
 			s.add("light", 1, 10)
 			s.run(0)
 			s.add("light", 2, 10)
-			gate := holdAt(t, s.proxy(side), at)
+			proxy := s.proxy(side)
+			gate := holdAt(t, proxy, at)
 			service := s.serve()
 			gate.await(1)
+			proxy.SetFault(func(testserver.Request) testserver.Fault { return testserver.Stall }) // clearing up stalls too
 			service.signal(signal)
 			service.assertExit(0).assertSays("the service has stopped")
 			s.assertReleased()
+			proxy.SetFault(nil)
 			gate.open()
 			s.run(0)
 			s.assertExactlyOnce()
@@ -207,6 +226,23 @@ func TestASignalEndsTheServiceWhileAServerStalls(t *testing.T) {
 	for name, at := range commitSteps {
 		t.Run(name, stopAt("target", at, syscall.SIGTERM))
 	}
+}
+
+func TestASignalEndsTheServiceWhileTheNameNodeIsSilent(t *testing.T) {
+	s := newSite(t, onHDFS, onDisk)
+	silent, err := net.Listen("tcp", "127.0.0.1:0")
+	must(t, err)
+	s.add("light", 1, 10)
+	s.flags[1] = silent.Addr().String()
+	service := s.serve()
+	must(t, silent.(*net.TCPListener).SetDeadline(time.Now().Add(patience)))
+	connection, err := silent.Accept()
+	must(t, err)
+	service.stop()
+	must(t, errors.Join(connection.Close(), silent.Close()))
+	s.flags[1] = s.source.endpoint
+	s.run(0)
+	s.assertExactlyOnce()
 }
 
 func TestASecondSignalEndsTheServiceAtOnce(t *testing.T) {

@@ -145,10 +145,13 @@ func TestTheHelmChartsSettingsTakeOverConvertAndClean(t *testing.T) {
 	s.setInRedis(offsetsKey("light"), offsetsJSON("light", 0, 0, 10, 10))
 	s.add("questionnaire_response", 1, 4)
 
+	once := []string{"--service=false", "--cleaner=false", "--max-files-per-topic", "0"} // as in docs/migration.md
+	equal(t, "rows that a dry run would add", s.run(0, append(once, "--dry-run")...).sum("summary", "rows_added"), 24)
 	service := s.start()
 	service.awaitPasses("clean", 1)
 	service.stop()
 	equal(t, "files taken as done", service.sum("took files as done", "files"), 2)
+	equal(t, "rows added by a last run", s.run(0, once...).sum("summary", "rows_added"), 0)
 	equal(t, "source files left", len(s.source.list("topics")), 2)
 	equal(t, "the topic's own template is used", slices.Contains(s.outputs(), "output/study/participant0/questionnaire_response/unknown-value/20231114_2200.csv.gz"), true)
 	s.assertExactlyOnce()
