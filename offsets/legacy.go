@@ -34,7 +34,7 @@ func (j *Journal) importFile(ctx context.Context, name string, into ranges) erro
 	if err != nil {
 		return err
 	}
-	defer file.Close()
+	defer func() { _ = file.Close() }()
 	reader := csv.NewReader(io.NewSectionReader(file, 0, file.Size()))
 	reader.FieldsPerRecord = -1
 	for line := 1; ; line++ {

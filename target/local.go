@@ -44,7 +44,7 @@ func (l *local) List(ctx context.Context, prefix Path) iter.Seq2[string, error] 
 	return func(yield func(string, error) bool) {
 		root, err := os.OpenRoot(l.root)
 		if err == nil {
-			defer root.Close()
+			defer func() { _ = root.Close() }()
 			folder, start := path.Split(prefix.Name)
 			err = l.walk(ctx, root, folder, start, yield)
 		}

@@ -49,7 +49,7 @@ func (d disk) makeFolder(name string) error {
 	if err != nil {
 		return err
 	}
-	defer folder.Close()
+	defer func() { _ = folder.Close() }()
 	info, err := folder.Stat()
 	if err != nil {
 		return err

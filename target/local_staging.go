@@ -96,7 +96,7 @@ func (l *local) makeTreeFolders(files []Staged) ([]string, error) {
 	if err != nil {
 		return nil, err
 	}
-	defer root.Close()
+	defer func() { _ = root.Close() }()
 	needed := map[string]bool{}
 	for _, file := range files {
 		if !fs.ValidPath(file.Name) {

@@ -64,7 +64,7 @@ func (o *objects) Publish(ctx context.Context, staging string, files []Staged) (
 	if err != nil {
 		return false, unlessMissing(err)
 	}
-	defer pack.Close()
+	defer func() { _ = pack.Close() }()
 	var conflict atomic.Bool
 	err = parallel.Each(ctx, parallelWrites, files, func(ctx context.Context, file Staged) error {
 		// Damaged bytes are not published. As a conflict, they are made again from the sources.
