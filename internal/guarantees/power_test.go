@@ -186,6 +186,7 @@ func TestAPowerCutAtAnyMomentLeavesEachRecordOnce(t *testing.T) {
 		for _, story := range stories[:2] {
 			for _, kills := range []bool{false, true} {
 				t.Run(fmt.Sprint(setup, "/", story.name, "/kills=", kills), func(t *testing.T) {
+					t.Parallel()
 					var states []func(*testing.T) *world
 					synctest.Test(t, func(t *testing.T) { states = cutThePower(newWorld(t, setup), story, kills) })
 					for i, state := range states {

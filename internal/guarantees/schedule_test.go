@@ -133,7 +133,7 @@ func (s *schedule) decide(c *call) {
 		if s.oneIn(4) {
 			s.overtake()
 		}
-	case s.oneIn(odds):
+	case s.oneIn(odds): //nolint:gocritic // a second throw of the die
 		s.give(c, c.fates()[s.IntN(len(c.fates()))])
 	default:
 		s.give(c, succeeds)

@@ -102,6 +102,7 @@ func TestAFaultAtAnyStepAndAnotherInTheRecoveryLeaveEachRecordOnce(t *testing.T)
 	for _, setup := range setups {
 		for _, story := range stories {
 			t.Run(fmt.Sprint(setup, "/", story.name), func(t *testing.T) {
+				t.Parallel()
 				var start func(*testing.T) *world
 				var calls []*call
 				synctest.Test(t, func(t *testing.T) {
