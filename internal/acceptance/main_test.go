@@ -7,17 +7,18 @@ package acceptance
 import (
 	"context"
 	"flag"
+	"io/fs"
 	"log"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"runtime/debug"
 	"slices"
+	"strings"
 	"sync"
 	"testing"
 	"time"
 
-	_ "github.com/radaroutputrestructure/radar-output-restructure/cmd" // so that a change to the program voids cached results
 	"github.com/radaroutputrestructure/radar-output-restructure/internal/testserver"
 )
 
@@ -65,6 +66,23 @@ func build() error {
 	command.Stderr = os.Stderr
 	return command.Run()
 }
+
+// programCode gives the program's Go files by name. Reading them in a test
+// is also what makes go test drop a cached result when one has changed.
+var programCode = sync.OnceValues(func() (map[string]string, error) {
+	module, files := os.DirFS("../.."), map[string]string{}
+	return files, fs.WalkDir(module, ".", func(name string, entry fs.DirEntry, err error) error {
+		if err == nil && entry.IsDir() && (name == "examples" || name == "bench" || name != "." && name[0] == '.') {
+			return fs.SkipDir
+		}
+		if err != nil || !strings.HasSuffix(name, ".go") || strings.HasSuffix(name, "_test.go") {
+			return err
+		}
+		code, err := fs.ReadFile(module, name)
+		files[name] = string(code)
+		return err
+	})
+})
 
 // shared starts a server for the first test that asks, and keeps it for the others.
 func shared[Server any](start func(testing.TB) *Server) func(*testing.T) *Server {
