@@ -29,7 +29,7 @@ type tally struct{ wanted, held, inThisFile, used int32 }
 // several files have equal rows and one is missing, nobody can tell whose it is.
 func (t *Topic) compare(ctx context.Context, d *destination) (short []*part, _ error) {
 	doubtful := slices.DeleteFunc(slices.Clone(d.parts), func(p *part) bool { return !p.file.doubtful })
-	if len(doubtful) == 0 || len(d.attempts) == 0 {
+	if len(doubtful) == 0 || len(d.attempts) == 0 && d.former == nil {
 		return doubtful, nil
 	}
 	defer t.job.timed("compare", time.Now())
@@ -39,21 +39,23 @@ func (t *Topic) compare(ctx context.Context, d *destination) (short []*part, _ e
 	for columns, parts := range groups {
 		comparisons[columns] = &comparison{parts: parts, keyer: keyer}
 	}
-	for i := 0; i < len(d.attempts) && open > 0; i++ {
-		err := t.withOutput(ctx, d, d.attempts[i], func(o *output) (err error) {
-			c := comparisons[keyer.Comparable(o.layout)]
-			if c == nil || c.allHeld {
-				return nil
+	search := func(o *output) (err error) {
+		c := comparisons[keyer.Comparable(o.layout)]
+		if c == nil || c.allHeld {
+			return nil
+		}
+		if c.allHeld, err = c.standInOrder(ctx, o); c.allHeld {
+			open--
+		} else if err == nil {
+			err = c.count(ctx, o)
+		}
+		return err
+	}
+	for ; d != nil; d = d.former {
+		for i := 0; i < len(d.attempts) && open > 0; i++ {
+			if err := t.withOutput(ctx, d, d.attempts[i], search); err != nil {
+				return nil, err
 			}
-			if c.allHeld, err = c.standInOrder(ctx, o); c.allHeld {
-				open--
-			} else if err == nil {
-				err = c.count(ctx, o)
-			}
-			return err
-		})
-		if err != nil {
-			return nil, err
 		}
 	}
 	for _, c := range comparisons {

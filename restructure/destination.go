@@ -21,6 +21,8 @@ type destination struct {
 	// unusable are those of them that were found corrupt or empty.
 	unusable []unusableError
 	written  []writtenOutput
+	// former is where an older version of the original put the same rows, if that is elsewhere. It is only read.
+	former *destination
 }
 
 func (d *destination) path(attempt int) target.Path {
@@ -39,6 +41,10 @@ func (t *Topic) eachDestination(ctx context.Context, b *batch, work func(context
 				name, _ := path.Split(d.place.Prefix())
 				folder := target.Path{Bucket: d.place.Bucket, Name: name}
 				all, byPlace[d.place], byFolder[folder] = append(all, d), d, append(byFolder[folder], d)
+				if place, differs := d.place.Former(); differs {
+					d.former = &destination{place: place}
+					byFolder[folder] = append(byFolder[folder], d.former)
+				}
 			}
 			part.skip, d.parts = rowSet{}, append(d.parts, part)
 		}

@@ -177,3 +177,16 @@ func TestADryRunCountsWhatARunWouldAddAndChangesNothing(t *testing.T) {
 		t.Errorf("it would add %d rows, and the tree has %q", s.Count(restructure.OutputWritten), s.Outputs())
 	}
 }
+
+func TestRowsUnderTheOriginalsFormerNameForNoTimeAreHeld(t *testing.T) {
+	const folder, header = "unknown-project/unknown-user/notes/", "value\n"
+	s := jobtest.New(t)
+	s.PutOutput(folder+"unknown_date.csv", header+"old\n")
+	s.Put(jobtest.Name("notes", 0), avrotest.File{Schema: `"string"`}.Bytes("old", "new"))
+	s.Run()
+	s.Reads(folder+"unknown_date.csv", "value", "old")
+	s.Reads(folder+"unknown-time.csv", "value", "new")
+	if faults := s.Faults(); len(faults) > 0 {
+		t.Errorf("verify finds %v", faults)
+	}
+}

@@ -78,6 +78,12 @@ func (p Place) Attempt(path string) (attempt int, ok bool) {
 	return 0, false
 }
 
+// Former gives the place that records without a time had in the original, up to version 1.2.
+func (p Place) Former() (former Place, differs bool) {
+	former = Place{p.Bucket, strings.Replace(p.path, "/unknown-time"+attemptMark, "/unknown_date"+attemptMark, 1)}
+	return former, former != p
+}
+
 // SchemaPath gives the schema file that stands beside an attempt.
 func (p Place) SchemaPath(attempt int, topic string) string {
 	return path.Join(path.Dir(p.Path(attempt)), shorten("schema-"+topic, maxName-len(".json"))+".json")
