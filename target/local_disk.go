@@ -15,6 +15,7 @@ type disk struct {
 	sync  func(*os.File) error // replaced by the test that cuts the power
 }
 
+// writeFile makes a new file. The caller syncs it.
 func (d disk) writeFile(name string, write func(Content) error) error {
 	file, err := os.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o644)
 	if err != nil {
@@ -23,10 +24,15 @@ func (d disk) writeFile(name string, write func(Content) error) error {
 	if err = write(file); err == nil {
 		err = d.handOver(file, 0o644)
 	}
-	if err == nil {
-		err = d.sync(file)
-	}
 	return cmp.Or(err, file.Close())
+}
+
+func (d disk) syncFile(name string) error {
+	file, err := os.OpenFile(name, os.O_WRONLY, 0)
+	if err != nil {
+		return err
+	}
+	return cmp.Or(d.sync(file), file.Close())
 }
 
 // handOver sets the mode whatever the umask, and the owner.

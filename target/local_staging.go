@@ -12,6 +12,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 	"sync/atomic"
 
 	"github.com/radaroutputrestructure/radar-output-restructure/internal/parallel"
@@ -23,6 +24,8 @@ type localStaging struct {
 	disk
 	folder string
 	count  atomic.Int64
+	adding sync.Mutex
+	files  []string
 }
 
 func stagedFile(folder string, number int64) string {
@@ -36,10 +39,24 @@ func (l *local) Stage(name string) (Staging, error) {
 
 func (s *localStaging) Add(path Path, replaces string, write func(Content) error) (Staged, error) {
 	staged := Staged{Path: path, Replaces: replaces, At: s.count.Add(1)}
-	return staged, s.writeFile(stagedFile(s.folder, staged.At), write)
+	name := stagedFile(s.folder, staged.At)
+	err := s.writeFile(name, write)
+	if err == nil {
+		s.adding.Lock()
+		defer s.adding.Unlock()
+		s.files = append(s.files, name)
+	}
+	return staged, err
 }
 
-func (s *localStaging) Seal(context.Context) error { return s.syncFolder(s.folder) }
+// Seal syncs the files together. For small ones, that is several times as fast as syncing each as it is written.
+func (s *localStaging) Seal(ctx context.Context) error {
+	err := parallel.Each(ctx, parallelWrites, s.files, func(_ context.Context, name string) error { return s.syncFile(name) })
+	if err != nil {
+		return err
+	}
+	return s.syncFolder(s.folder)
+}
 
 func (s *localStaging) Close() {}
 

@@ -85,6 +85,9 @@ func (l *local) CreateState(_ context.Context, name string, data []byte) error {
 		return err
 	})
 	if err == nil {
+		err = l.syncFile(draft)
+	}
+	if err == nil {
 		err = os.Link(draft, name)
 	}
 	_ = os.Remove(draft) // or else the journal sweeps it up

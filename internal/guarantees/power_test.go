@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 	"testing/synctest"
 )
@@ -25,6 +26,7 @@ type disk struct {
 	root    *inode
 	inodes  []*inode
 	pending []*change
+	syncing sync.Mutex // a staging syncs its files together
 }
 
 type inode struct {
@@ -112,6 +114,8 @@ func (d *disk) sync(handle *os.File) error {
 	if d == nil {
 		return nil
 	}
+	d.syncing.Lock()
+	defer d.syncing.Unlock()
 	d.watch()
 	info, err := handle.Stat()
 	if node := d.find(info); node != nil {
