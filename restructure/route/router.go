@@ -38,6 +38,20 @@ type Router struct {
 type clock struct {
 	*timeField
 	field *selector
+	// lead is what preceded the field in the last record, mostly its key, and found the field's type there.
+	lead  []byte
+	found *avro.Type
+}
+
+func (c *clock) seek(d *avro.Decoder, record []byte) *avro.Type {
+	if c.found != nil && bytes.HasPrefix(record, c.lead) {
+		d.Reset(record[len(c.lead):])
+		return c.found
+	}
+	d.Reset(record)
+	c.found = c.field.seek(d)
+	c.lead = append(c.lead[:0], record[:len(record)-len(d.Rest())]...)
+	return c.found
 }
 
 // NewRouter prepares for the records of one topic and schema.
@@ -51,7 +65,7 @@ func (t *Template) NewRouter(topic string, schema *avro.Type) *Router {
 	}
 	for i := range t.timeFields {
 		if field := findField(schema, t.timeFields[i].name); field != nil {
-			r.clocks = append(r.clocks, clock{&t.timeFields[i], field})
+			r.clocks = append(r.clocks, clock{timeField: &t.timeFields[i], field: field})
 		}
 	}
 	for ; t != nil; t = t.bucket {
@@ -72,9 +86,8 @@ func (t *Template) NewRouter(topic string, schema *avro.Type) *Router {
 
 // Time gives the time of a record in Unix milliseconds, if it has one.
 func (r *Router) Time(record []byte) (millis int64, ok bool) {
-	for _, clock := range r.clocks {
-		r.decoder.Reset(record)
-		if millis, ok = clock.read(&r.decoder, clock.field.seek(&r.decoder)); ok {
+	for i := range r.clocks {
+		if millis, ok = r.clocks[i].read(&r.decoder, r.clocks[i].seek(&r.decoder, record)); ok {
 			return millis, true
 		}
 	}
