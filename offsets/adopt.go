@@ -31,7 +31,7 @@ func (j *Journal) adopt(ctx context.Context, inRedis ranges, newest time.Time) (
 	}
 	if empty {
 		// Unless this topic had a journal before, and someone has removed it.
-		if _, err = j.Target.ReadState(ctx, j.adoptedFile()); errors.Is(err, fs.ErrNotExist) {
+		if _, err = j.target.ReadState(ctx, j.adoptedFile()); errors.Is(err, fs.ErrNotExist) {
 			return found, nil
 		} else if err != nil {
 			return nil, err
@@ -49,7 +49,7 @@ func (j *Journal) adoptedFile() string {
 }
 
 func (j *Journal) noteAdopted(ctx context.Context) error {
-	if err := j.Target.CreateState(ctx, j.adoptedFile(), []byte(j.topic)); !errors.Is(err, fs.ErrExist) {
+	if err := j.target.CreateState(ctx, j.adoptedFile(), []byte(j.topic)); !errors.Is(err, fs.ErrExist) {
 		return err
 	}
 	return nil
@@ -57,17 +57,17 @@ func (j *Journal) noteAdopted(ctx context.Context) error {
 
 // treeWasEmpty is settled once for a tree, before anything is written to it.
 func (j *Journal) treeWasEmpty(ctx context.Context) (bool, error) {
-	data, err := j.Target.ReadState(ctx, treeFile)
+	data, err := j.target.ReadState(ctx, treeFile)
 	if errors.Is(err, fs.ErrNotExist) {
 		var empty bool
-		if empty, err = j.treeIsEmpty(ctx); err != nil || j.ReadOnly {
-			return empty && !j.ManyBuckets, err
+		if empty, err = j.treeIsEmpty(ctx); err != nil || j.readOnly {
+			return empty && !j.manyBuckets, err
 		}
 		if data, err = json.Marshal(treeRecord{stateFormat, empty}); err == nil {
-			err = j.Target.CreateState(ctx, treeFile, data)
+			err = j.target.CreateState(ctx, treeFile, data)
 		}
 		if errors.Is(err, fs.ErrExist) {
-			data, err = j.Target.ReadState(ctx, treeFile)
+			data, err = j.target.ReadState(ctx, treeFile)
 		}
 	}
 	if err != nil {
@@ -80,11 +80,11 @@ func (j *Journal) treeWasEmpty(ctx context.Context) (bool, error) {
 	if err != nil {
 		return false, fmt.Errorf("cannot read the state file %s (see docs/operations.md): %w", treeFile, err)
 	}
-	return record.WasEmpty && !j.ManyBuckets, nil
+	return record.WasEmpty && !j.manyBuckets, nil
 }
 
 func (j *Journal) treeIsEmpty(ctx context.Context) (bool, error) {
-	for name, err := range j.Target.List(ctx, target.Path{}) {
+	for name, err := range j.target.List(ctx, target.Path{}) {
 		if err != nil || !strings.HasPrefix(name, ".") && !strings.HasPrefix(name, "+tmp/") {
 			return false, err
 		}

@@ -81,11 +81,11 @@ func (c *Commit) StageAside(path target.Path, write func(target.Content) error) 
 }
 
 func (c *Commit) add(list *[]target.Staged, path target.Path, replaces string, write func(target.Content) error) (err error) {
-	if c.journal.ReadOnly {
+	if c.journal.readOnly {
 		return write(nowhere{io.Discard})
 	}
 	if c.staging.Lock(); c.stage == nil {
-		c.stage, err = c.journal.Target.Stage(c.journal.path(c.manifest.staging()))
+		c.stage, err = c.journal.target.Stage(c.journal.path(c.manifest.staging()))
 	}
 	if c.staging.Unlock(); err != nil {
 		return err
@@ -111,9 +111,9 @@ func (c *Commit) Abort(ctx context.Context, cause error) error {
 		c.stage.Close()
 		lingering, cancel := linger(ctx)
 		defer cancel()
-		_ = j.Target.RemoveState(lingering, j.path(c.manifest.staging())) // or else the next commit sweeps it up
+		_ = j.target.RemoveState(lingering, j.path(c.manifest.staging())) // or else the next commit sweeps it up
 	}
-	if j.ReadOnly || ctx.Err() != nil {
+	if j.readOnly || ctx.Err() != nil {
 		return cause
 	}
 	if _, _, err := j.settle(ctx); err != nil {
@@ -129,7 +129,7 @@ func (c *Commit) Abort(ctx context.Context, cause error) error {
 // the commit may have happened all the same, and the next Sync finishes it.
 func (c *Commit) Finish(ctx context.Context) error {
 	j := c.journal
-	if j.ReadOnly {
+	if j.readOnly {
 		j.ledger.apply(&c.facts)
 		return nil
 	}
@@ -161,7 +161,7 @@ func (c *Commit) create(ctx context.Context) error {
 	c.Time = time.Now().UTC()
 	data, err := json.Marshal(&c.manifest)
 	if err == nil {
-		err = c.journal.Target.CreateState(ctx, c.journal.path(stateName(c.Number, manifestSuffix)), data)
+		err = c.journal.target.CreateState(ctx, c.journal.path(stateName(c.Number, manifestSuffix)), data)
 	}
 	if err == nil {
 		// If this number had been pruned, the next load finds a manifest or checkpoint that disowns it.

@@ -21,7 +21,7 @@ const (
 // settle finishes the highest commit, whoever made it. This is the normal path and the recovery path.
 // It returns the offsets in Redis that the ledger lacks, and whether an output had been changed by others.
 func (j *Journal) settle(ctx context.Context) (foreign ranges, conflicted bool, err error) {
-	if j.ReadOnly {
+	if j.readOnly {
 		foreign, err = j.mirror(ctx)
 		return foreign, false, err
 	}
@@ -67,10 +67,10 @@ func (j *Journal) publish(ctx context.Context) (conflict bool, err error) {
 	}
 	if slices.Contains(j.folder.files, stateFile{j.head.Number, "-" + j.head.ID}) {
 		if err == nil && len(j.head.SetAside) > 0 {
-			conflict, err = j.Target.Publish(ctx, j.path(j.head.staging()), j.head.SetAside)
+			conflict, err = j.target.Publish(ctx, j.path(j.head.staging()), j.head.SetAside)
 		}
 		if err == nil && !conflict {
-			conflict, err = j.Target.Publish(ctx, j.path(j.head.staging()), j.head.Outputs)
+			conflict, err = j.target.Publish(ctx, j.path(j.head.staging()), j.head.Outputs)
 		}
 	}
 	if err == nil && !conflict {
@@ -81,8 +81,8 @@ func (j *Journal) publish(ctx context.Context) (conflict bool, err error) {
 
 // mirror adds the ledger's offsets to those in Redis, and returns those that only Redis had.
 func (j *Journal) mirror(ctx context.Context) (foreign ranges, _ error) {
-	for swapped := j.Registry == nil; !swapped; {
-		stored, err := j.Registry.Offsets(ctx, j.topic)
+	for swapped := j.registry == nil; !swapped; {
+		stored, err := j.registry.Offsets(ctx, j.topic)
 		if err != nil {
 			return nil, err
 		}
@@ -90,13 +90,13 @@ func (j *Journal) mirror(ctx context.Context) (foreign ranges, _ error) {
 		if err != nil {
 			return nil, fmt.Errorf("cannot read %s in Redis (see docs/operations.md): %w", offsetsKey(j.topic), err)
 		}
-		if foreign = all.beyond(j.ledger.Ranges); j.ReadOnly || len(j.ledger.Ranges.beyond(all)) == 0 {
+		if foreign = all.beyond(j.ledger.Ranges); j.readOnly || len(j.ledger.Ranges.beyond(all)) == 0 {
 			break
 		}
 		all.addAll(j.ledger.Ranges)
 		value, err := all.encode(j.topic)
 		if err == nil {
-			swapped, err = j.Registry.SwapOffsets(ctx, j.topic, stored, value)
+			swapped, err = j.registry.SwapOffsets(ctx, j.topic, stored, value)
 		}
 		if err != nil {
 			return nil, err
@@ -112,7 +112,7 @@ func (j *Journal) checkpoint(ctx context.Context) error {
 	}
 	data, err := json.Marshal(manifest{Format: stateFormat, Number: j.head.Number, ID: j.head.ID, Time: j.head.Time, facts: j.ledger})
 	if err == nil {
-		err = j.Target.CreateState(ctx, j.path(stateName(j.head.Number, checkpointSuffix)), data)
+		err = j.target.CreateState(ctx, j.path(stateName(j.head.Number, checkpointSuffix)), data)
 	}
 	if err != nil && !errors.Is(err, fs.ErrExist) {
 		return err
@@ -133,6 +133,6 @@ func (j *Journal) sweep(ctx context.Context) error {
 		return true
 	})
 	return parallel.Each(ctx, parallelRequests, spent, func(ctx context.Context, file stateFile) error {
-		return j.Target.RemoveState(ctx, j.path(file.name()))
+		return j.target.RemoveState(ctx, j.path(file.name()))
 	})
 }

@@ -35,8 +35,11 @@ type Options struct {
 
 // Journal is one topic's state. It is for one goroutine; other processes may write the same journal.
 type Journal struct {
-	Options
-	topic  string
+	topic                 string
+	target                target.Target
+	registry              Registry
+	readOnly, manyBuckets bool
+
 	ledger facts
 	head   *manifest
 	folder folder
@@ -46,7 +49,7 @@ type Journal struct {
 
 // NewJournal reads nothing yet.
 func NewJournal(topic string, options Options) *Journal {
-	j := &Journal{Options: options, topic: topic}
+	j := &Journal{topic: topic, target: options.Target, registry: options.Registry, readOnly: options.ReadOnly, manyBuckets: options.ManyBuckets}
 	j.reset()
 	return j
 }
@@ -82,7 +85,7 @@ func (j *Journal) LastCommit() time.Time { return j.head.Time }
 
 // HasStaging tells, without a lease, whether a commit is under way or was cut short.
 func (j *Journal) HasStaging(ctx context.Context) (bool, error) {
-	names, err := j.Target.ListState(ctx, j.topic)
+	names, err := j.target.ListState(ctx, j.topic)
 	return slices.ContainsFunc(parseFolder(names).files, stateFile.isStaging), err
 }
 
@@ -92,7 +95,7 @@ func (j *Journal) Sync(ctx context.Context, newest time.Time) error {
 	if err := j.checkHead(ctx); err != nil {
 		return err
 	}
-	if j.ReadOnly {
+	if j.readOnly {
 		if err := j.load(ctx); err != nil {
 			return err
 		}
@@ -111,7 +114,7 @@ func (j *Journal) Sync(ctx context.Context, newest time.Time) error {
 			commit.addForeign(commit.Adoption.Imported)
 		case len(foreign) > 0:
 			commit.addForeign(foreign)
-		case !j.ReadOnly && slices.ContainsFunc(j.folder.files, func(f stateFile) bool { return f.isStaging() && f.number == j.head.Number+1 }):
+		case !j.readOnly && slices.ContainsFunc(j.folder.files, func(f stateFile) bool { return f.isStaging() && f.number == j.head.Number+1 }):
 			// An empty commit takes the number from a writer that died, so that its staging can go.
 		default:
 			return nil
@@ -139,7 +142,7 @@ func (j *Journal) checkHead(ctx context.Context) error {
 // pruned, so that last one is a true one, and it vouches for its parents.
 func (j *Journal) load(ctx context.Context) error {
 	for brokenAt := int64(-1); ; {
-		names, err := j.Target.ListState(ctx, j.topic)
+		names, err := j.target.ListState(ctx, j.topic)
 		if err != nil {
 			return err
 		}
@@ -205,7 +208,7 @@ func (j *Journal) advance(m *manifest) {
 
 func (j *Journal) read(ctx context.Context, number int64, suffix string) (*manifest, error) {
 	name := stateName(number, suffix)
-	data, err := j.Target.ReadState(ctx, j.path(name))
+	data, err := j.target.ReadState(ctx, j.path(name))
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, j.unreadable(name, errBroken)
 	} else if err != nil {

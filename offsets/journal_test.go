@@ -149,7 +149,7 @@ func TestACheckpointHoldsTheWholeLedgerAndBoundsTheState(t *testing.T) {
 	for i := range int64(2*minCheckpointGap - 1) {
 		tr.done(j, sinkFile(i, i))
 	}
-	names, err := j.Target.ListState(t.Context(), "t")
+	names, err := j.target.ListState(t.Context(), "t")
 	if want := []string{"000000000064.json", "000000000064.ledger.json", "000000000065.json"}; err != nil || !slices.Equal(names, want) {
 		t.Errorf("got %v, %v", names, err)
 	}

@@ -40,17 +40,17 @@ type Registry interface {
 // Lease takes the topic for this process, or returns target.ErrLocked. The context ends if the
 // lease is lost. A lease only saves wasted work: no guarantee rests on it.
 func (j *Journal) Lease(ctx context.Context) (leased context.Context, release func(), err error) {
-	if j.ReadOnly {
+	if j.readOnly {
 		return ctx, func() {}, nil
 	}
 	host, _ := os.Hostname()
 	owner := fmt.Sprintf("%s:%d:%.8s", host, os.Getpid(), rand.Text())
-	if j.Registry == nil {
-		release, err = j.Target.Lock(j.topic, owner)
+	if j.registry == nil {
+		release, err = j.target.Lock(j.topic, owner)
 		return ctx, release, err
 	}
 	taken := time.Now()
-	acquired, err := j.Registry.Acquire(ctx, j.topic, owner, leaseTime)
+	acquired, err := j.registry.Acquire(ctx, j.topic, owner, leaseTime)
 	if err == nil && !acquired {
 		return nil, nil, target.ErrLocked
 	}
@@ -66,7 +66,7 @@ func (j *Journal) Lease(ctx context.Context) (leased context.Context, release fu
 		<-stopped
 		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), releaseTime)
 		defer cancel()
-		_ = j.Registry.Release(ctx, j.topic, owner) // or else it runs out
+		_ = j.registry.Release(ctx, j.topic, owner) // or else it runs out
 	}
 	if err != nil {
 		release() // the request may have landed
@@ -85,7 +85,7 @@ func (j *Journal) renew(ctx context.Context, owner string, renewed time.Time) {
 		}
 		asked := time.Now()
 		limited, cancel := context.WithDeadline(ctx, renewed.Add(leaseTime))
-		held, err := j.Registry.Renew(limited, j.topic, owner, leaseTime)
+		held, err := j.registry.Renew(limited, j.topic, owner, leaseTime)
 		if cancel(); held {
 			renewed = asked
 		} else if err == nil {
@@ -96,8 +96,8 @@ func (j *Journal) renew(ctx context.Context, owner string, renewed time.Time) {
 
 // LeaseOwner names who is working on the topic, if anyone is.
 func (j *Journal) LeaseOwner(ctx context.Context) (string, error) {
-	if j.Registry == nil {
-		return j.Target.LockOwner(j.topic)
+	if j.registry == nil {
+		return j.target.LockOwner(j.topic)
 	}
-	return j.Registry.Owner(ctx, j.topic)
+	return j.registry.Owner(ctx, j.topic)
 }

@@ -17,7 +17,7 @@ import (
 // importFiles adds the offsets that the original kept in the tree: 0.6 for each topic, and 0.5 for all.
 func (j *Journal) importFiles(ctx context.Context, into ranges) error {
 	for _, name := range []string{"offsets/" + j.topic + ".csv", "offsets.csv"} {
-		for listed, err := range j.Target.List(ctx, target.Path{Name: name}) {
+		for listed, err := range j.target.List(ctx, target.Path{Name: name}) {
 			if err == nil && listed == name {
 				err = j.importFile(ctx, name, into)
 			}
@@ -30,7 +30,7 @@ func (j *Journal) importFiles(ctx context.Context, into ranges) error {
 }
 
 func (j *Journal) importFile(ctx context.Context, name string, into ranges) error {
-	file, err := j.Target.Open(ctx, target.Path{Name: name})
+	file, err := j.target.Open(ctx, target.Path{Name: name})
 	if err != nil {
 		return err
 	}

@@ -35,7 +35,7 @@ func (w *timeWindow) holds(millis int64, hasTime bool) bool {
 // Backfill replays records from all source files, done or not, and adds the rows that the output lacks.
 // It holds a topic's lease only while it commits, and takes no file as done.
 func (j *Job) Backfill(ctx context.Context, options BackfillOptions) error {
-	if err := j.Prepare(ctx); err != nil {
+	if err := j.prepare(ctx); err != nil {
 		return err
 	}
 	topics, err := j.list(ctx, false)

@@ -129,8 +129,8 @@ func New(options Options) (*Job, error) {
 	}, err
 }
 
-// Prepare makes sure that the target can be written safely. A job calls it before its first write.
-func (j *Job) Prepare(ctx context.Context) error {
+// prepare makes sure, before the first write, that the target can be written safely.
+func (j *Job) prepare(ctx context.Context) error {
 	if j.prepared || j.options.DryRun {
 		return nil
 	}

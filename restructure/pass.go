@@ -34,7 +34,7 @@ var errTurnOver = errors.New("it is another topic's turn")
 // A topic that fails is logged, and does not stop the others. In a polled job, a topic's
 // methods end its turn with an error, which visit must return; it is then visited again.
 func (j *Job) Each(ctx context.Context, visit func(context.Context, *Topic) error) error {
-	if err := j.Prepare(ctx); err != nil {
+	if err := j.prepare(ctx); err != nil {
 		return err
 	}
 	topics, err := j.list(ctx, true)

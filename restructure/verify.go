@@ -72,7 +72,7 @@ func (f *Finding) noteMissing(p *part, d *destination) {
 // without, it takes no lease and writes nothing.
 func (j *Job) Verify(ctx context.Context, repair bool) ([]Finding, error) {
 	if repair {
-		if err := j.Prepare(ctx); err != nil {
+		if err := j.prepare(ctx); err != nil {
 			return nil, err
 		}
 	}
