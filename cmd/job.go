@@ -90,18 +90,18 @@ func (a *app) observe(event restructure.Event) {
 		return
 	}
 	a.tally.Observe(event)
-	switch converting := a.tally.Task == progress.Restructure; {
+	switch {
 	case event.Kind == restructure.TopicFailed:
 		a.monitor.Failed(string(a.tally.Task), event.Topic)
 	case event.Kind == restructure.FileDamaged:
 		a.monitor.Damaged(event.Topic, 1)
 	case event.Kind == restructure.OutputSetAside:
 		a.monitor.TreeFault(event.Topic)
-	case event.Kind == restructure.FileRead && converting:
+	case event.Kind == restructure.FileRead && a.tally.Task == progress.Restructure:
 		a.monitor.Converted(event.Topic, 1, event.Count)
 	case event.Kind == restructure.OldestWaiting && event.Duration > 0:
 		a.monitor.Waiting(event.Topic, time.Now().Add(-event.Duration))
-	case event.Kind == restructure.OldestWaiting, event.Kind == restructure.TopicBusy && converting:
+	case event.Kind == restructure.OldestWaiting:
 		a.monitor.Waiting(event.Topic, time.Time{})
 	case event.Kind == restructure.OutputWritten && a.flags.dryRun:
 		a.log.Debug("would write", "output", event.Name, "rows", event.Count)

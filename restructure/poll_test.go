@@ -123,3 +123,23 @@ func TestEachTaskKeepsItsOwnIntervalAndOneThatIsUnfinishedStarvesNone(t *testing
 		}
 	})
 }
+
+func TestFilesBehindAnothersLockCountAsWaiting(t *testing.T) {
+	s := jobtest.New(t)
+	s.Steps(0, 1)
+	unlock, err := s.Target.Lock("steps", "another")
+	s.Must(err)
+	defer unlock()
+	var age time.Duration
+	options := s.Options
+	options.Observe = func(event restructure.Event) {
+		if event.Kind == restructure.OldestWaiting {
+			age = event.Duration
+		}
+	}
+	job, err := restructure.New(options)
+	s.Must(err)
+	if s.Must(job.Run(t.Context())); age < 24*time.Hour {
+		t.Errorf("a file of a month old has waited for %v", age)
+	}
+}

@@ -5,9 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"time"
 
-	"github.com/radaroutputrestructure/radar-output-restructure/internal/parallel"
 	"github.com/radaroutputrestructure/radar-output-restructure/offsets"
 	"github.com/radaroutputrestructure/radar-output-restructure/source"
 )
@@ -21,10 +19,7 @@ const maxReads = 5
 func (j *Job) Run(ctx context.Context) error {
 	return j.Each(ctx, func(ctx context.Context, t *Topic) error {
 		err := t.run(ctx)
-		if t.synced && len(t.files) > 0 {
-			t.observeSkipped()
-		}
-		t.observeOldest()
+		t.observeBacklog(ctx, err)
 		return err
 	})
 }
@@ -106,98 +101,4 @@ func (t *Topic) commitFiles(ctx context.Context, b *batch) error {
 func (t *Topic) observeDamage(file *sourceFile) {
 	t.log.Error("a source file is damaged: what could be read is converted", "file", file.Path, "records", file.records, "cause", file.damage)
 	t.observe(FileDamaged, file.Path, 1)
-}
-
-// tidy brings the ledger in line with the listing, once a pass.
-func (t *Topic) tidy(ctx context.Context) error {
-	if t.tidied || len(t.files) == 0 {
-		return nil
-	}
-	commit := t.journal.Begin()
-	vouched, err := t.vouched(ctx)
-	if err != nil {
-		return err
-	}
-	for _, file := range vouched {
-		commit.Done(file, 0, "")
-	}
-	for _, path := range t.vanished() {
-		commit.Forget(path)
-	}
-	before, layout := t.journal.Layout(), t.options.Template.String()
-	if before != "" && before != layout {
-		t.log.Warn("the format or the paths have changed, for new files only: run backfill to convert the older ones too", "before", before, "now", layout)
-		commit.SetLayout(layout)
-	}
-	if !commit.IsEmpty() {
-		if err := commit.Finish(ctx); err != nil {
-			return err
-		}
-	}
-	if t.tidied = true; len(vouched) > 0 {
-		t.log.Info("took files as done, going by the original's offsets", "files", len(vouched))
-	}
-	return nil
-}
-
-// vouched gives the files that the original's offsets cover, up to their end if that can be known.
-func (t *Topic) vouched(ctx context.Context) ([]*source.File, error) {
-	isVouched := func(file *source.File) bool { return t.journal.State(file) == offsets.Vouched }
-	files := t.filesWhere(isVouched)
-	for i, file := range files {
-		files[i] = new(*file)
-	}
-	err := parallel.Each(ctx, parallelFetches, files, t.findEnd)
-	return slices.DeleteFunc(files, func(file *source.File) bool { return !isVouched(file) }), err
-}
-
-// vanished gives the paths in the ledger that others have deleted.
-func (t *Topic) vanished() (paths []string) {
-	// A later commit may hold files that are newer than the listing.
-	if !t.listing.Full || t.journal.LastCommit().After(t.listed) {
-		return nil
-	}
-	listed := make(map[string]bool, len(t.files))
-	for _, file := range t.files {
-		listed[file.Path] = true
-	}
-	return slices.DeleteFunc(t.journal.Paths(), func(path string) bool { return listed[path] || !t.listing.Covers(path) })
-}
-
-func (t *Topic) observeSkipped() {
-	counts := map[EventKind]int64{}
-	for _, file := range t.Files() {
-		switch _, read := t.reads[file]; {
-		case read:
-		case t.journal.State(file) == offsets.Done:
-			counts[SkippedDone]++
-		case t.tooYoung(file):
-			counts[SkippedYoung]++
-		default:
-			counts[SkippedOverLimit]++
-		}
-	}
-	for kind, count := range counts {
-		t.observe(kind, "", count)
-	}
-}
-
-func (t *Topic) observeOldest() {
-	if t.journal.LastCommit().IsZero() {
-		return
-	}
-	var age time.Duration
-	if oldest := t.oldestWaiting(t.journal); oldest != nil {
-		age = max(time.Since(oldest.Modified), 0)
-	}
-	t.job.options.Observe(Event{Kind: OldestWaiting, Topic: t.name, Duration: age})
-}
-
-func (t *Topic) oldestWaiting(journal *offsets.Journal) (oldest *source.File) {
-	for _, file := range t.files {
-		if !t.gone[file] && (oldest == nil || file.Modified.Before(oldest.Modified)) && !journal.State(file).IsConverted() {
-			oldest = file
-		}
-	}
-	return oldest
 }

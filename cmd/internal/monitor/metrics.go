@@ -66,8 +66,7 @@ func (m *Monitor) Deleted(topic string, files int) {
 // TreeFault counts a sign that the output has lost rows.
 func (m *Monitor) TreeFault(topic string) { m.treeFaults.WithLabelValues(m.meet(topic)).Inc() }
 
-// Waiting notes when the oldest unconverted file of a topic was modified. The zero time
-// means that none waits, or that it is now another process's to report.
+// Waiting notes when the oldest unconverted file of a topic was modified. The zero time means that none waits.
 func (m *Monitor) Waiting(topic string, oldest time.Time) {
 	m.waiting.oldest.Store(m.meet(topic), oldest)
 }
