@@ -24,12 +24,18 @@ func (l *local) Lock(folder, owner string) (unlock func(), err error) {
 	if err := l.makeFolders(l.statePath(folder)); err != nil {
 		return nil, err
 	}
+	// Made like any other file, so that the tree's owner can lock it too. TryLock reports a failure.
+	_ = l.writeFile(l.statePath(folder, lockFile), func(Content) error { return nil })
 	lock := flock.New(l.statePath(folder, lockFile), flock.SetPermissions(0o644))
 	if locked, err := lock.TryLock(); !locked {
 		return nil, cmp.Or(err, ErrLocked)
 	}
 	// The name is a courtesy: a full disk must not keep a commit from being finished.
-	_ = os.WriteFile(l.statePath(folder, ownerFile), []byte(owner), 0o644)
+	_ = os.Remove(l.statePath(folder, ownerFile))
+	_ = l.writeFile(l.statePath(folder, ownerFile), func(content Content) error {
+		_, err := content.Write([]byte(owner))
+		return err
+	})
 	return func() {
 		_ = os.Remove(l.statePath(folder, ownerFile))
 		_ = lock.Unlock()

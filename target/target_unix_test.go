@@ -21,6 +21,11 @@ func checkNewEntries(t *testing.T, options target.LocalOptions, check func(name 
 	o.write("t/1-a", map[string]string{"p/u/t/a.csv": "a"})
 	o.write("t/2-a", map[string]string{"p/u/t/a.csv": "ab", "b.csv": "b"})
 	o.want(o.CreateState(t.Context(), "t/2", nil), nil)
+	unlock, err := o.Lock("t", "me")
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer unlock()
 	o.want(filepath.Walk(top, func(name string, info fs.FileInfo, err error) error {
 		if err == nil {
 			check(name, info)
