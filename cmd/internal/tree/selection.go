@@ -41,7 +41,7 @@ func (s Selection) Span() (span route.Span, err error) {
 		return span, err
 	}
 	if !from.Before(until) {
-		return span, Usagef("--to %s is not after --from %s; --to is exclusive, and --day selects one day", s.To, s.From)
+		return span, Usagef("--to %s is not after --from %s; --to is exclusive, so for one day give the next", s.To, s.From)
 	}
 	return route.Span{From: from, Until: until}, nil
 }
