@@ -35,9 +35,6 @@ func (w *timeWindow) holds(millis int64, hasTime bool) bool {
 // Backfill replays records from all source files, done or not, and adds the rows that the output lacks.
 // It holds a topic's lease only while it commits, and takes no file as done.
 func (j *Job) Backfill(ctx context.Context, options BackfillOptions) error {
-	if err := j.prepare(ctx); err != nil {
-		return err
-	}
 	topics, err := j.list(ctx, false)
 	if err != nil {
 		return err
@@ -46,6 +43,9 @@ func (j *Job) Backfill(ctx context.Context, options BackfillOptions) error {
 		if !slices.ContainsFunc(topics, func(t *Topic) bool { return t.name == name && len(t.files) > 0 }) {
 			return fmt.Errorf("the topic %s is excluded, or the inputs have no file of it", name)
 		}
+	}
+	if err := j.prepare(ctx); err != nil {
+		return err
 	}
 	how := reading{batchRecords: j.options.BatchRecords, window: &timeWindow{options.From, options.To}}
 	if options.Rate > 0 {

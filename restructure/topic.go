@@ -102,7 +102,8 @@ func (t *Topic) holdOnceFree(ctx context.Context, work func(context.Context, *of
 			return err
 		}
 		if first {
-			t.log.Info("waiting for a topic that another process is working on")
+			owner, _ := t.journal.LeaseOwner(ctx) // the next try reports a failure
+			t.log.Warn("waiting for a topic that another process is working on", "owner", owner)
 		}
 		if err := sleep(ctx, leaseRetry); err != nil {
 			return err

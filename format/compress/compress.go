@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"sync"
+	"time"
 
 	"github.com/klauspost/compress/zstd"
 )
@@ -118,7 +119,8 @@ func (zipCompression) NewReader(file *io.SectionReader) (io.ReadCloser, error) {
 func (zipCompression) NewWriter(file File, name string) (io.WriteCloser, error) {
 	archive := zip.NewWriter(file)
 	archive.RegisterCompressor(zip.Deflate, func(w io.Writer) (io.WriteCloser, error) { return &deflater{out: w}, nil })
-	entry, err := archive.Create(name)
+	// A fixed date lets the same rows give the same bytes.
+	entry, err := archive.CreateHeader(&zip.FileHeader{Name: name, Method: zip.Deflate, Modified: time.Date(1980, 1, 1, 12, 0, 0, 0, time.UTC)})
 	return struct {
 		io.Writer
 		io.Closer

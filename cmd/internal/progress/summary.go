@@ -28,7 +28,7 @@ func (t *Tally) Finish(log *slog.Logger, onlyIfBusy bool) {
 	took := time.Since(t.started).Round(time.Millisecond)
 	done, others := t.figures()
 	level := slog.LevelInfo
-	if onlyIfBusy && t.files == 0 {
+	if onlyIfBusy && t.Read() == 0 {
 		level = slog.LevelDebug
 	}
 	if t.terminal != nil && level == slog.LevelInfo {
@@ -47,7 +47,7 @@ func (t *Tally) Finish(log *slog.Logger, onlyIfBusy bool) {
 
 // figures gives what was done, and what there is to say of the rest.
 func (t *Tally) figures() (done, others []figure) {
-	done = []figure{{"files", t.files}, {"records", t.counts[restructure.FileRead]}}
+	done = []figure{{"files", t.Read()}, {"records", t.records}}
 	if t.Task == Clean {
 		done = append(done, figure{"deleted", t.verdicts[cleaner.Deleted]})
 	} else if t.Task != Verify || len(t.outputs) > 0 {

@@ -36,18 +36,19 @@ type Tally struct {
 
 	counting sync.Mutex
 	counts   map[restructure.EventKind]int64
-	files    int64
-	seed     maphash.Seed
-	outputs  map[uint64]struct{} // since a file may be written by many batches
-	verdicts map[cleaner.Verdict]int64
-	times    map[string]time.Duration
+	// Names are hashed into sets, since a repair reads a file again and many batches may write one.
+	files, outputs map[uint64]struct{}
+	seed           maphash.Seed
+	records        int64
+	verdicts       map[cleaner.Verdict]int64
+	times          map[string]time.Duration
 }
 
 // Start begins a pass. The terminal may be nil.
 func Start(task Task, terminal *Terminal, dryRun bool) *Tally {
 	t := &Tally{
 		Task: task, dryRun: dryRun, started: time.Now(), terminal: terminal, seed: maphash.MakeSeed(),
-		counts: map[restructure.EventKind]int64{}, outputs: map[uint64]struct{}{},
+		counts: map[restructure.EventKind]int64{}, files: map[uint64]struct{}{}, outputs: map[uint64]struct{}{},
 		verdicts: map[cleaner.Verdict]int64{}, times: map[string]time.Duration{},
 	}
 	if terminal != nil && (task != Clean || !dryRun) { // that one prints a list
@@ -62,7 +63,11 @@ func (t *Tally) Observe(event restructure.Event) {
 	defer t.counting.Unlock()
 	switch t.counts[event.Kind] += event.Count; {
 	case event.Kind == restructure.FileRead:
-		if t.files++; t.bar != nil {
+		before := len(t.files)
+		if t.files[maphash.String(t.seed, event.Name)] = struct{}{}; len(t.files) > before {
+			t.records += event.Count
+		}
+		if t.bar != nil {
 			t.bar.Increment()
 		}
 	case event.Kind == restructure.FilesPlanned && t.bar != nil:
@@ -87,12 +92,12 @@ func (t *Tally) FoundDamage() bool {
 }
 
 // Read counts the source files that were converted or checked.
-func (t *Tally) Read() int64 { return t.files }
+func (t *Tally) Read() int64 { return int64(len(t.files)) }
 
 // SawNothing tells that no file was read, and none was left for a reason.
 func (t *Tally) SawNothing() bool {
 	_, others := t.figures()
-	return t.files == 0 && len(others) == 0
+	return t.Read() == 0 && len(others) == 0
 }
 
 // TopicsFailed tells that the pass went on after the failure of some topics.
