@@ -36,11 +36,12 @@ type Index struct {
 	options  IndexOptions
 	inputs   []*input
 	lastFull time.Time
+	gone     map[string]time.Time // paths forgotten since the last listing, and when
 }
 
 type input struct {
 	name, path string
-	files      map[string]*File
+	files      []*File              // in the order listed, which leaves little to sort
 	objects    int                  // in the last listing of the whole, sink files or not
 	emptied    map[string]time.Time // series without files, and when they were last listed
 }
@@ -76,7 +77,7 @@ func below(root, path string) (rest string, ok bool) {
 
 // NewIndex makes no request yet.
 func NewIndex(source Source, inputs []string, options IndexOptions) *Index {
-	index := &Index{source: source, options: options}
+	index := &Index{source: source, options: options, gone: map[string]time.Time{}}
 	for _, name := range inputs {
 		index.inputs = append(index.inputs, &input{name: name, emptied: map[string]time.Time{}})
 	}
@@ -84,17 +85,24 @@ func NewIndex(source Source, inputs []string, options IndexOptions) *Index {
 }
 
 // Forget drops a file that is gone.
-func (x *Index) Forget(path string) {
+func (x *Index) Forget(path string) { x.gone[path] = time.Now() }
+
+func (x *Index) dropGone() {
 	for _, in := range x.inputs {
-		if file := in.files[path]; file != nil {
-			in.emptied[file.series] = time.Now() // until the next listing finds it has others
-			delete(in.files, path)
-		}
+		in.files = slices.DeleteFunc(in.files, func(file *File) bool {
+			when, gone := x.gone[file.Path]
+			if gone {
+				in.emptied[file.series] = when // unless the series turns out to have others
+			}
+			return gone
+		})
 	}
+	clear(x.gone)
 }
 
 // List looks for new files, and gives all that are known.
 func (x *Index) List(ctx context.Context) (*Listing, error) {
+	x.dropGone()
 	started := time.Now()
 	_, costly := x.source.(TailLister)
 	listing := &Listing{Topics: map[string][]*File{}, Full: !costly || started.Sub(x.lastFull) >= x.options.FullInterval}
@@ -142,8 +150,7 @@ func (x *Index) refresh(ctx context.Context, in *input, full bool) (err error) {
 	return err
 }
 
-func (in *input) collect(objects iter.Seq2[Object, error]) (files map[string]*File, count int, _ error) {
-	files = map[string]*File{}
+func (in *input) collect(objects iter.Seq2[Object, error]) (files []*File, count int, _ error) {
 	for object, err := range objects {
 		if err != nil {
 			return nil, 0, err
@@ -152,7 +159,7 @@ func (in *input) collect(objects iter.Seq2[Object, error]) (files map[string]*Fi
 		rest, _ := below(in.path, object.Path) // a link may lead elsewhere, to folders of any name
 		folder, _ := path.Split(rest)
 		if file, ok := parseName(object); ok && !slices.ContainsFunc(strings.Split(folder, "/"), skippedFolder) {
-			files[file.Path] = &file
+			files = append(files, &file)
 		}
 	}
 	return files, count, nil
@@ -184,11 +191,18 @@ func (in *input) tails(emptyInterval time.Duration) map[string]string {
 
 func (in *input) listTails(ctx context.Context, lister TailLister, tails map[string]string) error {
 	var adding sync.Mutex
-	return parallel.Each(ctx, parallelListings, slices.Collect(maps.Keys(tails)), func(ctx context.Context, series string) error {
+	byPath := map[string]*File{}
+	err := parallel.Each(ctx, parallelListings, slices.Collect(maps.Keys(tails)), func(ctx context.Context, series string) error {
 		found, _, err := in.collect(lister.ListAfter(ctx, series, tails[series]))
 		adding.Lock()
 		defer adding.Unlock()
-		maps.Copy(in.files, found)
+		for _, file := range found {
+			byPath[file.Path] = file
+		}
 		return err
 	})
+	// A series whose names do not sort is listed from its start, and so gives known files again.
+	in.files = slices.DeleteFunc(in.files, func(file *File) bool { return byPath[file.Path] != nil })
+	in.files = slices.AppendSeq(in.files, maps.Values(byPath))
+	return err
 }
