@@ -195,6 +195,20 @@ func TestAPollFindsFilesPastTheLastName(t *testing.T) {
 	}
 }
 
+func TestAPollThatListsAFileAgainKeepsItsNewVersion(t *testing.T) {
+	store := newMeteredStore("t/t-%d-%d.avro", 0)
+	index := source.NewIndex(store, []string{"t"}, indexDefaults)
+	store.poll(t, index, 0, 5, 5000)
+	for path := range store.versions {
+		store.versions[path] = "rewritten"
+	}
+	for _, file := range store.poll(t, index, 0, 6, 5000).Topics["t"] {
+		if file.Version != "rewritten" {
+			t.Fatalf("%s has the version %q", file.Path, file.Version)
+		}
+	}
+}
+
 func TestTheNextFullListingFindsWhatAPollCannot(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		store := newMeteredStore(confluentName, 0)
