@@ -22,8 +22,7 @@ import (
 func (a *app) auditCommand() *cobra.Command {
 	var options restructure.AuditOptions
 	var accept bool
-	var sample, listed, as string
-	var buckets []string
+	var sample, as string
 	command := &cobra.Command{
 		Use:   "audit [flags] [INPUT...]",
 		Short: "Hold the tree against its catalog, without source files",
@@ -42,18 +41,18 @@ optional: they only tell better which source files remain.`,
 			if describe == nil {
 				return tree.Usagef("--as %q is not text or json", as)
 			}
-			if _, err := selectListed(listed, &options.Selection); err != nil {
+			if _, err := a.selectListed(&options.Selection); err != nil {
 				return err
 			}
-			options.Tree, err = a.openTree(buckets)
+			options.Tree, err = a.openTree(a.flags.buckets)
 			if err != nil {
 				return err
 			}
 			return a.audit(ctx, options, accept, describe)
 		}),
 	}
-	addSelectionFlags(command, &options.Selection, &buckets)
-	command.Flags().StringVar(&listed, "participants", "", participantsUsage)
+	a.addSelectionFlags(command, &options.Selection)
+	command.Flags().StringVar(&a.flags.participants, "participants", "", participantsUsage)
 	command.Flags().BoolVar(&options.Quick, "quick", false, "compare only names and sizes")
 	command.Flags().StringVar(&sample, "sample", "", "as --quick, and read this `share` of the outputs, such as 5%: another part each time")
 	command.Flags().BoolVar(&accept, "accept", false, "take unknown and changed outputs into the catalog as they are, and lost ones out")

@@ -19,8 +19,6 @@ import (
 
 type copyFlags struct {
 	selection tree.Selection
-	buckets   []string
-	list      *listFlags
 	oldFile   string
 }
 
@@ -46,8 +44,8 @@ changed. It ends by comparing the counts of both trees, and exits with 3 if a fi
 		return a.withSettings(func(ctx context.Context) error { return a.copy(ctx, command, flags, args[0]) })(command, nil)
 	}
 	set := command.Flags()
-	addSelectionFlags(command, &flags.selection, &flags.buckets)
-	flags.list = addListFlags(command, underPseudonyms)
+	a.addSelectionFlags(command, &flags.selection)
+	a.addListFlags(command, underPseudonyms)
 	set.StringVar(&flags.oldFile, "old-config-file", "", "settings `file` of OLD, if its storage, paths.state or template is not today's")
 	a.addRunFlags(set)
 	for name := range strings.FieldsSeq("nameservice input-format service interval listen cleaner no-restructure max-files-per-topic redis") {
@@ -57,7 +55,7 @@ changed. It ends by comparing the counts of both trees, and exits with 3 if a fi
 }
 
 func (a *app) copy(ctx context.Context, command *cobra.Command, flags copyFlags, old string) error {
-	pseudonyms, err := flags.list.selectUnderPseudonyms(&flags.selection)
+	pseudonyms, err := a.selectUnderPseudonyms(&flags.selection)
 	if err != nil {
 		return err
 	}
@@ -99,7 +97,7 @@ func (a *app) openOldTree(command *cobra.Command, flags copyFlags, old string) (
 	if a.checkLocalTree() != nil {
 		return tree.Tree{}, fmt.Errorf("there is no tree at %s (the copy goes after -o)", old)
 	}
-	opened, err := a.openTree(flags.buckets)
+	opened, err := a.openTree(a.flags.buckets)
 	opened.TemplateIsGuess = flags.oldFile == ""
 	return opened, err
 }

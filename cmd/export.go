@@ -28,15 +28,15 @@ func (a *app) exportCommand() *cobra.Command {
 	set.StringVar(&options.As, "as", "", "`form` of the result: csv, json, parquet or xlsx (default: as the name of --file says, or csv)")
 	set.BoolVar(&options.ForSpreadsheet, "for-spreadsheet", false, "start CSV with the byte-order mark that Excel needs, and always escape formulas")
 	zone := set.String("timezone", "UTC", "the `zone` of the column time, and of --from, --to and --day")
-	list := addListFlags(command, underPseudonyms)
-	return a.readingTree(command, &options.Selection, func() (_ treeReader, err error) {
+	a.addListFlags(command, underPseudonyms)
+	return a.readingTree(command, &options.Selection, func(tree.Tree) (_ treeReader, err error) {
 		options.File, options.Where = set.Lookup("file").Value.String(), allOf(conditions)
 		options.KeepFormulas = a.settings.Format.Properties["escapeFormulas"] == "false" && !options.ForSpreadsheet
 		options.Zone, err = time.LoadLocation(*zone)
 		if err != nil {
 			return nil, tree.Usagef("--timezone %q is not the name of a zone, such as Europe/Amsterdam or UTC", *zone)
 		}
-		options.Pseudonyms, err = list.selectUnderPseudonyms(&options.Selection)
+		options.Pseudonyms, err = a.selectUnderPseudonyms(&options.Selection)
 		if err != nil {
 			return nil, err
 		}

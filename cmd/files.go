@@ -1,9 +1,13 @@
 package cmd
 
 import (
+	"fmt"
+	"io"
+
 	"github.com/spf13/cobra"
 
 	"github.com/radaroutputrestructure/radar-output-restructure/cmd/internal/files"
+	"github.com/radaroutputrestructure/radar-output-restructure/restructure/tree"
 )
 
 func (a *app) filesCommand() *cobra.Command {
@@ -20,21 +24,27 @@ a job that follows the tree gets only what was added, changed or removed since i
 	command.Flags().StringVar(&options.As, "as", "text", "`form` of the result: text, csv, json, or sha256sum, which reads and checks each file")
 	command.Flags().StringVar(&options.Since, "since", "", "only what has changed after the cursor in this `file`")
 	command.Flags().StringVar(&options.Save, "save", "", "write a cursor to this `file`, once all lines are out")
-	listed := addListFlags(command, "")
+	a.addListFlags(command, "")
 	var list *files.List
-	a.readingTree(command, &options.Selection, func() (_ treeReader, err error) {
-		if err := listed.selectByRealIDs(&options.Selection); err != nil {
+	var toCursor func(write func(io.Writer) error) error
+	a.readingTree(command, &options.Selection, func(from tree.Tree) (_ treeReader, err error) {
+		if err := a.selectByRealIDs(&options.Selection); err != nil {
 			return nil, err
 		}
 		list, err = files.New(options)
+		if err == nil && options.Save != "" {
+			toCursor, err = a.allow(result{flag: "--save", name: options.Save, isRenewed: options.Save == options.Since}, from.Formats)
+		}
 		return list, err
 	})
-	write := command.RunE
-	command.RunE = func(command *cobra.Command, args []string) error {
-		if err := write(command, args); err != nil {
-			return err
+	command.PostRunE = func(*cobra.Command, []string) error {
+		if toCursor == nil {
+			return nil
 		}
-		return list.SaveCursor()
+		if err := toCursor(list.WriteCursor); err != nil {
+			return fmt.Errorf("cannot save the cursor: %w", err)
+		}
+		return nil
 	}
 	return command
 }

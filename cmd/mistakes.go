@@ -1,13 +1,11 @@
 package cmd
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io/fs"
 	"os"
-	"path/filepath"
 	"strings"
 
 	"github.com/agnivade/levenshtein"
@@ -89,24 +87,6 @@ func (a *app) checkLocalInputs() error {
 func (a *app) checkLocalTree() error {
 	if s := a.settings; s.Target.Type == "local" && isMissing(s.Paths.Output) {
 		return fmt.Errorf("there is no tree at %s: name it with -o, or give the settings that wrote it with -F", s.Paths.Output)
-	}
-	return nil
-}
-
-// checkOutsideTree keeps a result from taking the place of an output, or of the state. Only the tree's top folder may have one.
-func (a *app) checkOutsideTree(file string) error {
-	root, err := os.Stat(a.settings.Paths.Output)
-	hasLocalTree := a.settings.Target.Type == "local" && err == nil
-	if file == "" || !hasLocalTree {
-		return nil
-	}
-	absolute, _ := filepath.Abs(file)
-	target, _ := filepath.EvalSymlinks(absolute)
-	folder, _ := filepath.EvalSymlinks(filepath.Dir(cmp.Or(target, absolute)))
-	for ; folder != filepath.Dir(folder); folder = filepath.Dir(folder) {
-		if above, err := os.Stat(filepath.Dir(folder)); err == nil && os.SameFile(above, root) {
-			return usageError{fmt.Errorf("--file %s is in a folder of the tree, where it could replace data: write it elsewhere", file)}
-		}
 	}
 	return nil
 }

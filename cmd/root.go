@@ -20,8 +20,12 @@ import (
 
 // flags are those of all commands that are no settings.
 type flags struct {
-	file, logFormat               string
+	file, logFormat, participants string
 	quiet, verbose, dryRun, timer bool
+	// realIDs is the word that those may be given out, although the list of participants may have pseudonyms.
+	realIDs bool
+	// buckets are searched beside the target's own.
+	buckets []string
 }
 
 func (a *app) rootCommand() *cobra.Command {

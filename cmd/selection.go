@@ -19,54 +19,47 @@ const (
 	underPseudonyms   = ", and under its pseudonym"
 )
 
-func addSelectionFlags(command *cobra.Command, selection *tree.Selection, buckets *[]string) {
+func (a *app) addSelectionFlags(command *cobra.Command, selection *tree.Selection) {
 	addWindowFlags(command, selection)
 	set := command.Flags()
 	set.Var((*repeated)(&selection.Topics), "topic", "only this `topic`; repeat it for more")
 	set.Var((*repeated)(&selection.Projects), "project", "only the project with this `ID`; repeat it for more")
 	set.Var((*repeated)(&selection.Users), "user", "only the user with this `ID`; repeat it for more")
 	set.StringVar(&selection.Day, "day", "", "only this `date`, in UTC")
-	set.StringSliceVar(buckets, "bucket", nil, "also search these `buckets`, if paths.bucket spreads the tree")
+	set.StringSliceVar(&a.flags.buckets, "bucket", nil, "also search these `buckets`, if paths.bucket spreads the tree")
 }
 
-// listFlags are --participants, and the word that real IDs may be given out although the list may have pseudonyms.
-type listFlags struct {
-	file    string
-	realIDs bool
-}
-
-func addListFlags(command *cobra.Command, usage string) *listFlags {
-	var flags listFlags
-	command.Flags().StringVar(&flags.file, "participants", "", participantsUsage+usage)
-	command.Flags().BoolVar(&flags.realIDs, "real-ids", false, "give the real IDs, whatever other columns --participants has")
-	return &flags
+func (a *app) addListFlags(command *cobra.Command, usage string) {
+	command.Flags().StringVar(&a.flags.participants, "participants", "", participantsUsage+usage)
+	command.Flags().BoolVar(&a.flags.realIDs, "real-ids", false, "give the real IDs, whatever other columns --participants has")
 }
 
 // selectUnderPseudonyms is for a command that hands rows over. It gives nil if those are to have the real IDs.
-func (f *listFlags) selectUnderPseudonyms(selection *tree.Selection) (map[string]string, error) {
-	list, err := selectListed(f.file, selection)
+func (a *app) selectUnderPseudonyms(selection *tree.Selection) (map[string]string, error) {
+	list, err := a.selectListed(selection)
 	switch {
-	case err != nil || f.realIDs:
+	case err != nil || a.flags.realIDs:
 		return nil, err
 	case list.Pseudonyms == nil && len(list.Unknown) > 0:
 		return nil, usageError{fmt.Errorf(`%s has the column %q and none named "pseudonym", so the result would have the real IDs: `+
-			"rename the column that has the pseudonyms, or give --real-ids", f.file, list.Unknown[0])}
+			"rename the column that has the pseudonyms, or give --real-ids", a.flags.participants, list.Unknown[0])}
 	}
 	return list.Pseudonyms, nil
 }
 
 // selectByRealIDs is for a command that tells of the tree itself, and so knows no pseudonyms.
-func (f *listFlags) selectByRealIDs(selection *tree.Selection) error {
-	list, err := selectListed(f.file, selection)
+func (a *app) selectByRealIDs(selection *tree.Selection) error {
+	list, err := a.selectListed(selection)
 	mayBeMisspelt := slices.ContainsFunc(list.Unknown, func(name string) bool { return spelling.IsNear(name, "pseudonym") || strings.HasPrefix(name, "pseud") })
-	if err == nil && (list.Pseudonyms != nil || mayBeMisspelt) && !f.realIDs {
-		return usageError{fmt.Errorf("%s has pseudonyms, and this command would show the real IDs: give --real-ids, or run it on an extract that copy has made", f.file)}
+	if err == nil && (list.Pseudonyms != nil || mayBeMisspelt) && !a.flags.realIDs {
+		return usageError{fmt.Errorf("%s has pseudonyms, and this command would show the real IDs: give --real-ids, or run it on an extract that copy has made", a.flags.participants)}
 	}
 	return err
 }
 
 // selectListed selects the users on the list of --participants, or those of them that --user names.
-func selectListed(file string, selection *tree.Selection) (participants.List, error) {
+func (a *app) selectListed(selection *tree.Selection) (participants.List, error) {
+	file := a.flags.participants
 	if file == "" {
 		return participants.List{}, nil
 	}

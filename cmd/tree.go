@@ -9,7 +9,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/radaroutputrestructure/radar-output-restructure/cmd/internal/export"
 	"github.com/radaroutputrestructure/radar-output-restructure/cmd/internal/report"
 	"github.com/radaroutputrestructure/radar-output-restructure/format"
 	"github.com/radaroutputrestructure/radar-output-restructure/format/odm"
@@ -31,12 +30,12 @@ func (a *app) reportCommand() *cobra.Command {
 	set.StringVar(&options.AsOf, "as-of", "", "report as on this `date`, without later rows (default: today)")
 	set.StringVar(&options.Stat, "stat", "", "add the minimum, mean, maximum and sum of this `column`")
 	set.StringVar(&options.As, "as", "text", "`form` of the result: text (also table), csv, json or html")
-	list := addListFlags(command, "")
-	return a.readingTree(command, &options.Selection, func() (treeReader, error) {
-		if err := list.selectByRealIDs(&options.Selection); err != nil {
+	a.addListFlags(command, "")
+	return a.readingTree(command, &options.Selection, func(tree.Tree) (treeReader, error) {
+		if err := a.selectByRealIDs(&options.Selection); err != nil {
 			return nil, err
 		}
-		options.Listed = list.file != ""
+		options.Listed = a.flags.participants != ""
 		return report.New(options)
 	})
 }
@@ -47,10 +46,9 @@ type treeReader interface {
 }
 
 // readingTree completes a command that needs no source and no Redis.
-func (a *app) readingTree(command *cobra.Command, selection *tree.Selection, newReader func() (treeReader, error)) *cobra.Command {
+func (a *app) readingTree(command *cobra.Command, selection *tree.Selection, newReader func(tree.Tree) (treeReader, error)) *cobra.Command {
 	var file string
-	var buckets []string
-	addSelectionFlags(command, selection, &buckets)
+	a.addSelectionFlags(command, selection)
 	command.Flags().StringVar(&file, "file", "", "write to this `file` instead of standard output")
 	command.Args = func(_ *cobra.Command, args []string) error {
 		if len(args) > 0 {
@@ -59,15 +57,15 @@ func (a *app) readingTree(command *cobra.Command, selection *tree.Selection, new
 		return nil
 	}
 	command.RunE = a.withSettings(func(ctx context.Context) error {
-		reader, err := newReader()
+		from, err := a.openAnyTree(a.flags.buckets)
 		if err != nil {
 			return err
 		}
-		if err := a.checkOutsideTree(file); err != nil {
+		reader, err := newReader(from)
+		if err != nil {
 			return err
 		}
-		from, err := a.openTree(buckets)
-		if err != nil {
+		if err := a.checkLocalTree(); err != nil {
 			return err
 		}
 		// Rows that an export prints meanwhile would break up the bar.
@@ -78,7 +76,11 @@ func (a *app) readingTree(command *cobra.Command, selection *tree.Selection, new
 		if file == "" {
 			return write(a.stdout)
 		}
-		return export.ToFile(file, write)
+		toFile, err := a.allow(result{flag: "--file", name: file}, from.Formats)
+		if err != nil {
+			return err
+		}
+		return toFile(write)
 	})
 	return command
 }

@@ -15,7 +15,6 @@ import (
 	"os"
 	"slices"
 
-	"github.com/radaroutputrestructure/radar-output-restructure/cmd/internal/export"
 	"github.com/radaroutputrestructure/radar-output-restructure/internal/parallel"
 	"github.com/radaroutputrestructure/radar-output-restructure/offsets/catalog"
 	"github.com/radaroutputrestructure/radar-output-restructure/offsets/journal"
@@ -203,13 +202,5 @@ func (f *file) sum(ctx context.Context, topic *tree.Topic) error {
 	return err
 }
 
-// SaveCursor writes the cursor that follows the listing, if that was asked for. Call it only once all lines are out.
-func (l *List) SaveCursor() error {
-	if l.options.Save == "" {
-		return nil
-	}
-	if err := export.ToFile(l.options.Save, func(out io.Writer) error { return json.NewEncoder(out).Encode(l.next) }); err != nil {
-		return fmt.Errorf("cannot save the cursor: %w", err)
-	}
-	return nil
-}
+// WriteCursor writes the one that follows the listing. Call it only once all lines are out.
+func (l *List) WriteCursor(out io.Writer) error { return json.NewEncoder(out).Encode(l.next) }
