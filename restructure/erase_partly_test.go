@@ -34,9 +34,14 @@ func at(second int) string { return fmt.Sprintf(`,"time":%d.0`, jobtest.Noon+sec
 // gives counts the rows that a reader of the tree gets.
 func (s *erasing) gives(want int) {
 	s.t.Helper()
+	s.selects(tree.Selection{}, want)
+}
+
+func (s *erasing) selects(selection tree.Selection, want int) {
+	s.t.Helper()
 	from := s.tree()
 	from.Log = s.Log
-	survey, err := from.Survey(s.t.Context(), tree.Selection{}, tree.Listed)
+	survey, err := from.Survey(s.t.Context(), selection, tree.Listed)
 	s.Must(err)
 	defer survey.Close()
 	got := 0

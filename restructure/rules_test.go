@@ -1,6 +1,7 @@
 package restructure_test
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -14,6 +15,7 @@ import (
 	"github.com/radaroutputrestructure/radar-output-restructure/internal/testing/jobtest"
 	"github.com/radaroutputrestructure/radar-output-restructure/restructure"
 	"github.com/radaroutputrestructure/radar-output-restructure/restructure/route"
+	"github.com/radaroutputrestructure/radar-output-restructure/restructure/tree"
 	"github.com/radaroutputrestructure/radar-output-restructure/source"
 )
 
@@ -168,6 +170,52 @@ func TestRowsThatTheFirstRulesMisdatedAreNotErasedByTime(t *testing.T) {
 	_, err := restructure.Erase(t.Context(), options)
 	s.Must(err)
 	s.Has()
+}
+
+func TestNoSelectionByTimeMissesRowsThatTheFirstRulesMisdated(t *testing.T) {
+	for _, perSecond := range []string{"000", "000000"} {
+		for _, keepsState := range []bool{true, false} {
+			s := newErasing(t)
+			s.putJSON("steps", keyed("trial", leaver, 0, at(0)), keyed("trial", "ann", 1, fmt.Sprintf(`,"time":%d%s.5`, jobtest.Noon, perSecond)))
+			s.Template = firstRules()
+			s.Run()
+			listings := []tree.Listing{tree.Listed, tree.Unlisted}
+			if !keepsState {
+				s.Must(os.RemoveAll(filepath.Join(s.Out, ".restructure")))
+				listings = listings[:1]
+			}
+			const day = "2023-06-15"
+			for _, listing := range listings {
+				for _, selection := range []tree.Selection{{Day: day}, {From: "2024-01-01"}, {Periods: map[string]tree.Period{"ann": {To: "2024-01-01"}}}} {
+					_, err := s.tree().Survey(t.Context(), selection, listing)
+					if !strings.Contains(fmt.Sprint(err), "filed after 2199") || !errors.As(err, new(tree.UsageError)) {
+						t.Errorf("with state %t, %+v of %v gives %v", keepsState, selection, s.Outputs(), err)
+					}
+				}
+			}
+			s.gives(2)
+			s.selects(tree.Selection{Day: day, Users: []string{leaver}}, 1)
+			(&erasing{Study: mustCopy(t, s.Study, copyOf(t, s.Study, format.CSV{})), t: t}).selects(tree.Selection{Day: day}, 2)
+		}
+	}
+}
+
+func TestATimeThatIsMeantToBeFarAheadHoldsUpNoSelection(t *testing.T) {
+	s := newErasing(t)
+	s.putJSON("steps", keyed("trial", "ann", 0, at(0)), keyed("trial", "ann", 1, `,"time":9.0e12`))
+	s.Run()
+	s.selects(tree.Selection{Day: "2023-06-15"}, 1)
+}
+
+func TestRetentionNamesTheFilesThatTheFirstRulesMisdated(t *testing.T) {
+	s := newErasing(t)
+	s.putJSON("steps", keyed("trial", "ann", 0, at(0)), keyed("trial", "ann", 1, fmt.Sprintf(`,"time":%d000.5`, jobtest.Noon)))
+	s.Template = firstRules()
+	s.Run()
+	receipt, err := restructure.Expire(t.Context(), restructure.EraseOptions{Tree: s.tree(), Log: s.Log}, map[string]time.Duration{"steps": time.Hour}, tree.Unlisted)
+	s.Must(err)
+	s.gives(1)
+	s.leaves(receipt, s.Outputs()...)
 }
 
 func firstRules() *route.Template {

@@ -86,6 +86,9 @@ func (f timeField) inJSON() *timeField {
 
 func isPlausible(t time.Time) bool { return t.Unix() >= plausibleFrom && t.Unix() < plausibleUntil }
 
+// MayBeSmallerUnit tells Unix milliseconds so far ahead that they may be a plausible time, counted in a smaller unit than it was taken for.
+func MayBeSmallerUnit(millis int64) bool { return millis/1000 >= plausibleFrom*1000 }
+
 func isPlausibleIn(unit time.Duration, number float64) bool {
 	nanos := number * float64(unit)
 	return nanos >= plausibleFrom*1e9 && nanos < plausibleUntil*1e9

@@ -274,8 +274,10 @@ func (j *join) keep(ctx context.Context, l *located) error {
 		return j.relieve()
 	}
 	j.hasOutputs = true
-	if l.Entry == nil && !j.picker.mayHold(l.Match) {
-		return nil
+	if l.Entry == nil {
+		if err := j.checkListedDate(ctx, l); err != nil || !j.picker.mayHold(l.Match) {
+			return err
+		}
 	}
 	topic := j.topic(l.Match.Topic)
 	if l.Entry == nil && topic.Err == nil && topic.DamagedPage == nil && (!j.Erased.IsEmpty() || j.picker.isBounded()) {

@@ -49,6 +49,8 @@ type picker struct {
 	window  window
 	windows map[string]window
 	reach   route.Span
+	// goesByTime says that some window is not all.
+	goesByTime bool
 }
 
 // idSet is the selected projects, or the selected users. A path drops some characters, so that "1.12" and "11.2" share a folder.
@@ -111,14 +113,14 @@ func newPicker(selection Selection) (_ *picker, err error) {
 	if err != nil {
 		return nil, err
 	}
-	p.reach = p.window.span
+	p.reach, p.goesByTime = p.window.span, !p.window.isAll
 	p.extendReach(p.window.wall)
 	for user := range selection.Periods {
 		w, err := newWindow(selection.Of(user))
 		if err != nil {
 			return nil, fmt.Errorf("the period of %s: %w", user, err)
 		}
-		p.windows[user] = w
+		p.windows[user], p.goesByTime = w, p.goesByTime || !w.isAll
 		p.extendReach(w.span)
 		p.extendReach(w.wall)
 	}
@@ -159,7 +161,12 @@ func (p *picker) mayHold(match route.Match) bool {
 	if match.Timeless {
 		inTime = !p.isBounded()
 	}
-	return inTime && p.hasTopic(match.Topic) && p.projects.mayBeIn(match.ProjectID) && p.users.mayBeIn(match.UserID)
+	return inTime && p.mayPick(match)
+}
+
+// mayPick goes by the topic and the IDs in a path.
+func (p *picker) mayPick(match route.Match) bool {
+	return p.hasTopic(match.Topic) && p.projects.mayBeIn(match.ProjectID) && p.users.mayBeIn(match.UserID)
 }
 
 func (p *picker) mayHoldTimes(times catalog.Times) bool {

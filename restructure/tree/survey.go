@@ -74,6 +74,7 @@ type fileCount struct {
 func (c *fileCount) add(path target.Path) { c.count, c.example = c.count+1, path }
 
 // Survey joins the listing of a tree with its catalog. It opens no output, takes no lease and changes nothing.
+// It refuses to select by time among outputs that are misdated.
 func (t Tree) Survey(ctx context.Context, selection Selection, listing Listing) (_ *Survey, err error) {
 	t.Log = cmp.Or(t.Log, slog.Default())
 	s := &Survey{
@@ -95,11 +96,14 @@ func (t Tree) Survey(ctx context.Context, selection Selection, listing Listing) 
 	if s.IsListed {
 		err = s.list(ctx)
 	}
+	s.Topics = s.sortedTopics()
+	if err == nil {
+		err = parallel.Each(ctx, parallelReads, s.Topics, func(ctx context.Context, topic *Topic) error { return topic.checkDates(ctx) })
+	}
 	if err != nil {
 		s.Close()
 		return nil, err
 	}
-	s.Topics = s.sortedTopics()
 	return s, nil
 }
 

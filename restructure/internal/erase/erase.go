@@ -44,8 +44,6 @@ type erasure struct {
 	folders map[target.Path]holders
 	damaged map[target.Path]bool
 	schemas map[string]*topicSchemas
-	// misdated are the files whose times are wrong, and matter.
-	misdated []target.Path
 	// met are all whom the tree or the sources have, and metTopics likewise.
 	met       map[catalog.Participant]bool
 	metTopics map[string]bool
@@ -85,7 +83,7 @@ func planSelection(ctx context.Context, options Options) (*erasure, plan, error)
 	}
 	e, planned, err := makePlan(ctx, options, selected, tree.Listed)
 	if err == nil {
-		err = e.checkPlan(planned)
+		err = cmp.Or(e.checkTimes(ctx), e.checkInputs(planned))
 	}
 	if err == nil {
 		e.receipt.Unmatched, err = e.unmatched(ctx)
@@ -113,9 +111,6 @@ func Expire(ctx context.Context, options Options, before map[string]int64, listi
 	e, planned, err := makePlan(ctx, options, selected, listing)
 	if err != nil {
 		return Receipt{}, err
-	}
-	for _, path := range e.misdated {
-		e.leave(path.String(), causeMisdated)
 	}
 	isDue := func(one catalog.Erasure) bool {
 		return slices.ContainsFunc(planned.files, func(s *suspect) bool { return s.Match.Topic == one.Topic })

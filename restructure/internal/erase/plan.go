@@ -190,7 +190,9 @@ func (e *erasure) isSuspect(s *suspect) bool {
 		e.noteHolders(s.Path, holders{others: true})
 		return false
 	}
-	e.noteMisdated(s)
+	if e.isByAge() && s.IsMisdated() { // which must not hold up the retention of other files
+		e.leave(s.Path.String(), tree.ErrMisdated.Error())
+	}
 	return !e.settled[s.sighting()] && e.mayBeInScope(s)
 }
 
