@@ -536,3 +536,34 @@ func TestSourcesInAFolderOfTheIDLeaveTheLedger(t *testing.T) {
 		t.Errorf("%d source files are left", len(files))
 	}
 }
+
+// recording has something happen just before an erasure is put on record.
+type recording struct {
+	target.Target
+	before func()
+}
+
+func (r recording) CreateState(ctx context.Context, name string, data []byte) error {
+	if strings.HasPrefix(name, ".erased/") {
+		r.before()
+	}
+	return r.Target.CreateState(ctx, name, data)
+}
+
+func TestAnErasureThatFoundNothingTakesWhatCameBeforeItWasInForce(t *testing.T) {
+	for _, topic := range []string{"steps", "new"} {
+		s := newErasing(t)
+		s.putJSON("steps", keyed("trial", "ann", 0, at(0)))
+		s.Run()
+		s.putJSON(topic, keyed("trial", leaver, 1, at(1)))
+		options := restructure.EraseOptions{Tree: s.tree(), Users: []string{leaver}, InAdvance: true, Log: s.Log}
+		options.Tree.Target = recording{options.Tree.Target, func() { s.Run() }}
+		receipt, err := restructure.Erase(t.Context(), options)
+		s.Must(err)
+		if len(receipt.Files) == 0 {
+			t.Errorf("the receipt is %+v", receipt)
+		}
+		s.hasNoTrace(s.Out, leaver)
+		s.gives(1)
+	}
+}

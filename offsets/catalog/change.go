@@ -17,6 +17,8 @@ type Change struct {
 	number int64
 	adding sync.Mutex
 	stored Stored
+	// isDue has the commit made even without entries.
+	isDue bool
 }
 
 // NewChange starts that of the commit with a number.
@@ -34,7 +36,7 @@ func (c *Change) Stored() Stored { return c.stored }
 // IsEmpty tells that there is nothing to commit.
 func (c *Change) IsEmpty() bool {
 	s := &c.stored
-	return len(s.Entries)+len(s.Shapes)+len(s.DroppedPages) == 0 && s.Coverage == "" && s.LastErasure == 0
+	return len(s.Entries)+len(s.Shapes)+len(s.DroppedPages) == 0 && s.Coverage == "" && !c.isDue
 }
 
 // Enter puts an output in the catalog, once a commit.
@@ -52,10 +54,13 @@ func (c *Change) SetCoverage(coverage Coverage) {
 	}
 }
 
-// Erasing makes the commit an erasure's, which has other processes read the erasures again.
+// Erasing makes the commit, if there is one, an erasure's, which has other processes read the erasures again.
 func (c *Change) Erasing(erased Erasures) {
 	c.stored.LastErasure, c.stored.ErasureSalt = c.number, cmp.Or(c.erasureSalt, erased.salts[0])
 }
+
+// Insist has the commit made although it may seem to say nothing.
+func (c *Change) Insist() { c.isDue = true }
 
 // Hide follows Erasing, and takes the entry of a removed output out. It leaves a tombstone with a salted hash for a path.
 func (c *Change) Hide(entry Entry) {
@@ -70,7 +75,7 @@ func (c *Change) HideNothing() {
 }
 
 // ReplaceSchema follows Erasing, and gives the ID of a writer schema another text.
-func (c *Change) ReplaceSchema(id, text string) { c.stored.Schemas[id] = text }
+func (c *Change) ReplaceSchema(id, text string) { c.stored.Schemas[id], c.isDue = text, true }
 
 // DropDamagedPages gives up the pages that cannot be read, which it names. Their outputs are then without an entry.
 func (c *Change) DropDamagedPages(ctx context.Context) ([]string, error) {

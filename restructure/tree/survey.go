@@ -92,6 +92,9 @@ func (t Tree) Survey(ctx context.Context, selection Selection, listing Listing) 
 	if err := s.readState(ctx); err != nil {
 		return nil, err
 	}
+	for _, topic := range s.byName {
+		topic.Surveyed = topic.Journal.Published()
+	}
 	s.IsListed = listing == Listed || listing == ListedIfNeeded && !s.IsOursAlone()
 	if s.IsListed {
 		err = s.list(ctx)

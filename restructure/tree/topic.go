@@ -21,6 +21,8 @@ type Topic struct {
 	// Journal is for looking only. It is empty unless the topic HasState.
 	Journal  *journal.Journal
 	HasState bool
+	// Surveyed is the last commit that was in the tree before any file was listed.
+	Surveyed catalog.Stamp
 	// Err says why the state cannot be read. Without it nothing tells what is excluded, so the topic gives no files.
 	Err error
 	// DamagedPage is set if some outputs have lost their entries.
@@ -60,6 +62,9 @@ func newTopic(s *Survey, name string) *Topic {
 		Name: name, Journal: journal.New(name, state), latest: journal.New(name, state), survey: s,
 		typing: newTyping(s.tree, name), files: sorter.New(s.tree.TempDir, compareLocated),
 		firstUsers: map[string]string{}, sharedFolders: map[string]bool{}, series: map[string]bool{}, extensions: map[string]bool{},
+	}
+	if s.tree.Journal != nil {
+		t.Journal = s.tree.Journal(name)
 	}
 	t.loading = make(chan struct{}, 1)
 	t.exactTimes = sync.OnceValue(t.judgeTimes)

@@ -9,6 +9,7 @@ import (
 
 	"github.com/radaroutputrestructure/radar-output-restructure/format"
 	"github.com/radaroutputrestructure/radar-output-restructure/format/compress"
+	"github.com/radaroutputrestructure/radar-output-restructure/offsets/journal"
 	"github.com/radaroutputrestructure/radar-output-restructure/restructure/route"
 	"github.com/radaroutputrestructure/radar-output-restructure/target"
 )
@@ -34,6 +35,8 @@ type Tree struct {
 	Pseudonyms map[string]string
 	// Buckets are searched beside the target's own, for a template that picks the bucket.
 	Buckets []string
+	// Journal, if set, gives the topics' journals, so that a job which surveys again or updates them reads each once.
+	Journal func(topic string) *journal.Journal
 	// TempDir takes what does not fit in memory. Blank is the system's.
 	TempDir string
 	// Log is where damaged files are named. Nil is slog's default.

@@ -24,6 +24,9 @@ const maxRounds = 10
 // eraseFiles carries out a plan, and makes another until nothing is left to do. The last proves those
 // before it, and finds what others have committed or set aside meanwhile.
 func (e *erasure) eraseFiles(ctx context.Context, suspects []*suspect) error {
+	if len(suspects) == 0 && e.isPlanCurrent {
+		return nil
+	}
 	for range maxRounds {
 		for _, s := range suspects {
 			if _, counted := e.files[s.Path]; !counted {

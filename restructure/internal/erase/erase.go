@@ -36,6 +36,8 @@ type erasure struct {
 	proofs   []catalog.Proof
 	// since is when it was first recorded.
 	since time.Time
+	// isPlanCurrent says that nobody has written the tree between the first survey and the commits that put the erasure in force.
+	isPlanCurrent bool
 
 	// survey is the latest. It is closed, and still places paths.
 	survey *tree.Survey
@@ -137,15 +139,18 @@ func makePlan(ctx context.Context, options Options, selected []catalog.Erasure, 
 	}
 	e := &erasure{
 		Options: options, listing: listing, journals: map[string]*journal.Journal{},
-		state:   journal.Options{Target: options.Tree.Target, Registry: options.Registry, ReadOnly: true, Log: options.Log},
+		state:   journal.Options{Target: options.Tree.Target, Registry: options.Registry, ReadOnly: options.DryRun, Log: options.Log},
 		settled: map[sighting]bool{}, folders: map[target.Path]holders{}, damaged: map[target.Path]bool{},
 		met: map[catalog.Participant]bool{}, metTopics: map[string]bool{},
 		files: map[target.Path]ErasedFile{}, timeless: map[target.Path]int64{}, undecided: map[string]string{},
 	}
+	e.Tree.Journal = e.journal
 	if sees, err := journal.SeesState(ctx, e.state.Target); err != nil || !sees {
 		return nil, planned, cmp.Or(err, errStateUnseen)
 	}
-	if _, err := journal.Identify(ctx, e.state); err != nil {
+	looking := e.state
+	looking.ReadOnly = true
+	if _, err := journal.Identify(ctx, looking); err != nil {
 		return nil, planned, err
 	}
 	recorded, err := catalog.ReadErasures(ctx, e.state.Target)
@@ -184,7 +189,6 @@ func (e *erasure) begin(ctx context.Context, planned []*suspect) error {
 		e.since = now
 		return nil
 	}
-	e.state.ReadOnly = false
 	if err := journal.Prepare(ctx, e.state); err != nil {
 		return err
 	}
@@ -207,7 +211,21 @@ func (e *erasure) begin(ctx context.Context, planned []*suspect) error {
 			e.since = at
 		}
 	}
-	return e.eachJournal(ctx, func(_ context.Context, _ string, change *journal.Change) error {
+	return e.fence(ctx)
+}
+
+// fence makes the commits, which no writer gets past without reading the erasures again.
+func (e *erasure) fence(ctx context.Context) error {
+	surveyed := map[string]catalog.Stamp{}
+	for _, topic := range e.survey.Topics {
+		surveyed[topic.Name] = topic.Surveyed
+	}
+	e.isPlanCurrent = e.survey.IsOursAlone()
+	return e.eachJournal(ctx, func(_ context.Context, topic string, change *journal.Change) error {
+		if topic != strayJournal && e.journal(topic).Published() != surveyed[topic] {
+			e.isPlanCurrent = false
+		}
+		change.Catalog.Insist()
 		if !e.isByAge() {
 			change.Catalog.HideNothing()
 		}
@@ -259,12 +277,17 @@ func (e *erasure) finalReceipt() Receipt {
 	return r
 }
 
-// update makes a change of this erasure's to a journal.
-func (e *erasure) update(ctx context.Context, topic string, plan journal.Plan) error {
+// journal gives the one that all surveys and updates of a topic share.
+func (e *erasure) journal(topic string) *journal.Journal {
 	if e.journals[topic] == nil {
 		e.journals[topic] = journal.New(topic, e.state)
 	}
-	err := e.journals[topic].Update(ctx, func(ctx context.Context, change *journal.Change) error {
+	return e.journals[topic]
+}
+
+// update makes a change of this erasure's to a journal.
+func (e *erasure) update(ctx context.Context, topic string, plan journal.Plan) error {
+	err := e.journal(topic).Update(ctx, func(ctx context.Context, change *journal.Change) error {
 		change.Catalog.Erasing(e.erased)
 		return plan(ctx, change)
 	})
