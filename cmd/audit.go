@@ -13,6 +13,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/radaroutputrestructure/radar-output-restructure/cmd/internal/participants"
 	"github.com/radaroutputrestructure/radar-output-restructure/cmd/internal/progress"
 	"github.com/radaroutputrestructure/radar-output-restructure/restructure"
 	"github.com/radaroutputrestructure/radar-output-restructure/restructure/tree"
@@ -46,6 +47,9 @@ optional: they only tell better which source files remain.`,
 			}
 			options.Tree, err = a.openTree(a.flags.buckets)
 			if err != nil {
+				return err
+			}
+			if err := participants.CheckSpelling(ctx, options.Tree, options.Selection.Users); err != nil {
 				return err
 			}
 			return a.audit(ctx, options, accept, describe)

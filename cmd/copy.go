@@ -11,6 +11,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/radaroutputrestructure/radar-output-restructure/cmd/internal/participants"
 	"github.com/radaroutputrestructure/radar-output-restructure/cmd/internal/progress"
 	"github.com/radaroutputrestructure/radar-output-restructure/cmd/internal/settings"
 	"github.com/radaroutputrestructure/radar-output-restructure/restructure"
@@ -71,6 +72,9 @@ func (a *app) copy(ctx context.Context, command *cobra.Command, flags copyFlags,
 	}
 	from.From, err = a.openOldTree(command, flags, old)
 	if err != nil {
+		return err
+	}
+	if err := participants.CheckSpelling(ctx, from.From, from.Selection.Users); err != nil {
 		return err
 	}
 	var counts []restructure.CopyCounts

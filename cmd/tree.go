@@ -1,6 +1,7 @@
 package cmd
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"io"
@@ -9,6 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/radaroutputrestructure/radar-output-restructure/cmd/internal/participants"
 	"github.com/radaroutputrestructure/radar-output-restructure/cmd/internal/report"
 	"github.com/radaroutputrestructure/radar-output-restructure/format"
 	"github.com/radaroutputrestructure/radar-output-restructure/format/odm"
@@ -65,7 +67,7 @@ func (a *app) readingTree(command *cobra.Command, selection *tree.Selection, new
 		if err != nil {
 			return err
 		}
-		if err := a.checkLocalTree(); err != nil {
+		if err := cmp.Or(a.checkLocalTree(), participants.CheckSpelling(ctx, from, selection.Users)); err != nil {
 			return err
 		}
 		// Rows that an export prints meanwhile would break up the bar.

@@ -1,4 +1,4 @@
-// Package participants reads a list of participants, as a spreadsheet saves it.
+// Package participants reads a list of participants, as a spreadsheet saves it, and holds its IDs against a tree. It writes nothing.
 package participants
 
 import (
@@ -142,6 +142,8 @@ func (b *builder) add(user, pseudonym string, line int) error {
 		return errors.New("the user is blank")
 	case !utf8.ValidString(user + pseudonym):
 		return errors.New("the text is not UTF-8: save the list as CSV UTF-8")
+	case strings.ContainsFunc(user, func(r rune) bool { return r < ' ' }):
+		return fmt.Errorf("the user %q has a control character", user)
 	case isListed && earlier == pseudonym:
 		return nil
 	case isListed:

@@ -27,6 +27,8 @@ func TestAListIsReadAsASpreadsheetSavesIt(t *testing.T) {
 		"\uFEFFUser;PSEUDONYM;\r\n007;A1;\r\n;;\r\n\r\n b ; A2;\r\n007;A1\r\n",
 		"sep=;\n\"Note, if any\";Pseudonym;\"user\"\n\"a;b\";A1;007\n1,5;A2;b\n",
 		"Study A, enrolled\nExported by \"the portal\"\n\nuser,pseudonym\n007,A1\nb,A2",
+		"```csv\nuser,pseudonym\n007,A1\nb,A2\n```\n\n",
+		"user,pseudonym\n\u200e007\u200b,A1\n\uFEFFb,A2",
 		"user\tpseudonym\r007\tA1\rb\tA2\r",
 	} {
 		got, err := read(t, text)
@@ -62,6 +64,8 @@ func TestAListThatMightExposeOrMixUpPeopleIsRefused(t *testing.T) {
 		"user,from,to\na,2024-03-01,2024-03-01\n": "is not after from",
 		"user,to\na,2024-03-01\na,\n":             "another zone or period",
 		"user,to,To\na,,2024-03-01\n":             "two columns",
+		"```\nuser\na\n```\nb\n":                  "line 5 comes after the code fence",
+		"user\na\x00\n":                           "control character",
 		"user\nJos\xe9\n":                         "not UTF-8",
 	} {
 		_, err := read(t, text)

@@ -6,8 +6,10 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"regexp"
 	"slices"
 	"strings"
+	"unicode"
 )
 
 // This file finds the header and the rows in the text of a list.
@@ -19,6 +21,8 @@ var (
 	knownColumns = []string{"user", "pseudonym", "timezone", "from", "to"}
 	// looseName lets "Time zone" and "time_zone" be one name.
 	looseName = strings.NewReplacer(" ", "", "_", "", "-", "")
+	// codeFence comes along with a list that is copied from Markdown. The first is passed over as a title.
+	codeFence = regexp.MustCompile("^(```|~~~)")
 )
 
 type table struct {
@@ -26,7 +30,7 @@ type table struct {
 	rows   []row
 }
 
-// row is not blank, and its cells are trimmed.
+// row is not blank, and its cells are trimmed of spaces and invisible marks.
 type row struct {
 	line  int
 	cells []string
@@ -49,18 +53,22 @@ func readTable(text []byte) (*table, error) {
 	if err := t.checkHeader(); err != nil {
 		return nil, err
 	}
-	for {
+	for hasEnded := false; ; {
 		next, err := nextRow(rest)
-		if err == io.EOF {
+		switch {
+		case err == io.EOF:
 			return t, nil
-		}
-		if err != nil {
+		case err != nil:
 			return nil, err
-		}
-		if strings.Join(next.cells[min(len(next.cells), len(t.header)):], "") != "" {
+		case hasEnded:
+			return nil, fmt.Errorf("line %d comes after the code fence that ends the list: keep only the list", next.line)
+		case codeFence.MatchString(next.cells[0]):
+			hasEnded = true
+		case strings.Join(next.cells[min(len(next.cells), len(t.header)):], "") != "":
 			return nil, fmt.Errorf("line %d has more cells than the header", next.line)
+		default:
+			t.rows = append(t.rows, next)
 		}
-		t.rows = append(t.rows, next)
 	}
 }
 
@@ -85,7 +93,7 @@ func nextRow(rows *csv.Reader) (row, error) {
 			return row{}, err
 		}
 		for i := range cells {
-			cells[i] = strings.TrimSpace(cells[i])
+			cells[i] = strings.TrimFunc(cells[i], func(r rune) bool { return unicode.IsSpace(r) || unicode.Is(unicode.Cf, r) })
 		}
 		if strings.Join(cells, "") != "" {
 			line, _ := rows.FieldPos(0)
