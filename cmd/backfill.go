@@ -3,7 +3,6 @@ package cmd
 import (
 	"context"
 	"errors"
-	"os"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -18,8 +17,7 @@ import (
 func (a *app) backfillCommand() *cobra.Command {
 	var window tree.Selection
 	var options restructure.BackfillOptions
-	var command *cobra.Command
-	command = &cobra.Command{
+	command := &cobra.Command{
 		Use:   "backfill [flags] [INPUT...]",
 		Short: "Replay the records of a time window, adding only what is missing",
 		Long: `Replays records from all source files, converted or not, and adds the rows that the tree lacks
@@ -40,7 +38,7 @@ It is safe beside a running service.`,
 				return err
 			}
 			if a.settings.NamesOtherTree {
-				options.Beside, err = a.openOwnTarget(command)
+				options.Beside, err = a.openOwnTarget()
 				if err != nil {
 					return err
 				}
@@ -49,6 +47,7 @@ It is safe beside a running service.`,
 			return a.watch(ctx, progress.Backfill, func(ctx context.Context) error { return job.Backfill(ctx, options) })
 		}),
 	}
+	a.addRunFlags(command.Flags(), pollingFlags)
 	addWindowFlags(command, &window)
 	command.Flags().StringSliceVar(&options.Topics, "topic", nil, "replay only these `topics`")
 	command.Flags().Int64Var(&options.Rate, "rate", 0, "replay at most this many `records` a second (default no limit)")
@@ -56,11 +55,9 @@ It is safe beside a running service.`,
 }
 
 // openOwnTarget opens what the settings name without -o.
-func (a *app) openOwnTarget(command *cobra.Command) (_ target.Target, err error) {
+func (a *app) openOwnTarget() (_ target.Target, err error) {
 	defer func(other *settings.Settings) { a.settings = other }(a.settings)
-	given := overrides(command.Flags(), nil)
-	given.OutputDirectory = nil
-	a.settings, err = settings.Load(settings.Input{File: a.flags.file, Getenv: os.Getenv, Flags: given, Known: a.plugins.names()})
+	a.settings, err = settings.Load(a.input.WithOutput())
 	if err != nil {
 		return nil, err
 	}

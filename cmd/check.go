@@ -30,6 +30,7 @@ func (a *app) checkCommand() *cobra.Command {
 the target, Redis and ManagementPortal. It writes nothing unless --write is given.`,
 		Example: "  radar-output-restructure check --write -F restructure.yml",
 	}
+	a.addRunFlags(command.Flags(), "dry-run timer")
 	write := command.Flags().Bool("write", false, "also write to the target and Redis, on scratch names that are removed")
 	command.RunE = a.withSettings(func(ctx context.Context) error { return a.check(ctx, *write) })
 	return command

@@ -5,8 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
-	"strings"
 	"text/tabwriter"
 
 	"github.com/spf13/cobra"
@@ -18,13 +16,9 @@ import (
 	"github.com/radaroutputrestructure/radar-output-restructure/restructure/tree"
 )
 
-type copyFlags struct {
-	selection tree.Selection
-	oldFile   string
-}
-
 func (a *app) copyCommand() *cobra.Command {
-	var flags copyFlags
+	var from restructure.CopyOptions
+	var oldFile string
 	command := &cobra.Command{
 		Use:   "copy -o NEW [flags] OLD",
 		Short: "Copy a tree into a new shape, or a part of it for a partner",
@@ -42,25 +36,20 @@ changed. It ends by comparing the counts of both trees, and exits with 3 if a fi
 		},
 	}
 	command.RunE = func(command *cobra.Command, args []string) error {
-		return a.withSettings(func(ctx context.Context) error { return a.copy(ctx, command, flags, args[0]) })(command, nil)
+		return a.withSettings(func(ctx context.Context) error { return a.copy(ctx, from, args[0], oldFile) })(command, nil)
 	}
-	set := command.Flags()
-	a.addSelectionFlags(command, &flags.selection)
+	a.addSelectionFlags(command, &from.Selection)
 	a.addListFlags(command, underPseudonyms)
-	set.StringVar(&flags.oldFile, "old-config-file", "", "settings `file` of OLD, if its storage, paths.state or template is not today's")
-	a.addRunFlags(set)
-	for name := range strings.FieldsSeq("nameservice input-format service interval listen cleaner no-restructure max-files-per-topic redis") {
-		set.Lookup(name).Hidden = true
-	}
+	command.Flags().StringVar(&oldFile, "old-config-file", "", "settings `file` of OLD, if its storage, paths.state or template is not today's")
+	a.addRunFlags(command.Flags(), pollingFlags, "nameservice input-format redis")
 	return command
 }
 
-func (a *app) copy(ctx context.Context, command *cobra.Command, flags copyFlags, old string) error {
-	pseudonyms, err := a.selectUnderPseudonyms(&flags.selection)
+func (a *app) copy(ctx context.Context, from restructure.CopyOptions, old, oldFile string) (err error) {
+	from.Pseudonyms, err = a.selectUnderPseudonyms(&from.Selection)
 	if err != nil {
 		return err
 	}
-	from := restructure.CopyOptions{Selection: flags.selection, Pseudonyms: pseudonyms}
 	layout, err := a.newLayout()
 	if err != nil {
 		return err
@@ -70,7 +59,7 @@ func (a *app) copy(ctx context.Context, command *cobra.Command, flags copyFlags,
 	if err != nil {
 		return err
 	}
-	from.From, err = a.openOldTree(command, flags, old)
+	from.From, err = a.openOldTree(old, oldFile)
 	if err != nil {
 		return err
 	}
@@ -86,23 +75,22 @@ func (a *app) copy(ctx context.Context, command *cobra.Command, flags copyFlags,
 }
 
 // openOldTree opens what -o OLD would name. Today's paths.state is the copy's.
-func (a *app) openOldTree(command *cobra.Command, flags copyFlags, old string) (_ tree.Tree, err error) {
-	today := a.settings
-	defer func() { a.settings = today }()
-	given := overrides(command.Flags(), nil)
-	given.OutputDirectory = &old
-	a.settings, err = settings.Load(settings.Input{File: cmp.Or(flags.oldFile, a.flags.file), Getenv: os.Getenv, Flags: given, Known: a.plugins.names()})
+func (a *app) openOldTree(old, oldFile string) (_ tree.Tree, err error) {
+	defer func(today *settings.Settings) { a.settings = today }(a.settings)
+	input := a.input.WithOutput(old)
+	input.File = cmp.Or(oldFile, input.File)
+	a.settings, err = settings.Load(input)
 	if err != nil {
 		return tree.Tree{}, err
 	}
-	if flags.oldFile == "" {
+	if oldFile == "" {
 		a.settings.Paths.State = ""
 	}
 	if a.checkLocalTree() != nil {
 		return tree.Tree{}, fmt.Errorf("there is no tree at %s (the copy goes after -o)", old)
 	}
 	opened, err := a.openTree(a.flags.buckets)
-	opened.TemplateIsGuess = flags.oldFile == ""
+	opened.TemplateIsGuess = oldFile == ""
 	return opened, err
 }
 

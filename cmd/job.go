@@ -7,7 +7,6 @@ import (
 	"maps"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/radaroutputrestructure/radar-output-restructure/cmd/internal/progress"
 	"github.com/radaroutputrestructure/radar-output-restructure/format"
@@ -124,24 +123,8 @@ func (a *app) observe(event restructure.Event) {
 		return
 	}
 	a.tally.Observe(event)
-	switch {
-	case event.Kind == restructure.TopicFailed:
-		a.monitor.Failed(string(a.tally.Task), event.Topic)
-	case event.Kind == restructure.TopicKnown:
-		a.monitor.Known(string(a.tally.Task), event.Topic)
-	case event.Kind == restructure.LastRecords:
-		a.monitor.GotRecords(event.Topic, time.Now().Add(-event.Duration))
-	case event.Kind == restructure.FileDamaged:
-		a.monitor.Damaged(event.Topic, 1)
-	case event.Kind == restructure.OutputSetAside, event.Kind == restructure.OutputSurprised, event.Kind == restructure.OutputHarmed:
-		a.monitor.TreeFault(event.Topic)
-	case event.Kind == restructure.FileRead && a.tally.Task == progress.Restructure:
-		a.monitor.Converted(event.Topic, 1, event.Count)
-	case event.Kind == restructure.OldestWaiting && event.Duration > 0:
-		a.monitor.Waiting(event.Topic, event.Count, time.Now().Add(-event.Duration))
-	case event.Kind == restructure.OldestWaiting:
-		a.monitor.Waiting(event.Topic, event.Count, time.Time{})
-	case event.Kind == restructure.OutputWritten && a.flags.dryRun:
+	a.monitor.Observe(string(a.tally.Task), event)
+	if event.Kind == restructure.OutputWritten && a.flags.dryRun {
 		a.log.Debug("would write", "output", event.Name, "rows", event.Count)
 	}
 }

@@ -65,6 +65,7 @@ type app struct {
 	// targetWrites counts the requests that may have changed a tree on an object store.
 	targetWrites atomic.Int64
 
+	input    settings.Input
 	settings *settings.Settings
 	log      *slog.Logger
 	terminal *progress.Terminal // nil unless a person is watching

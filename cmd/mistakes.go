@@ -39,6 +39,16 @@ func unknownCommand(word, meant string) error {
 	return fmt.Errorf("%q is no command and no input; did you mean %q?", word, meant)
 }
 
+// onlyFlags refuses any other argument, with advice.
+func onlyFlags(advice string) cobra.PositionalArgs {
+	return func(command *cobra.Command, args []string) error {
+		if len(args) > 0 {
+			return fmt.Errorf("%s takes only flags, and not %q: %s", command.Name(), args[0], advice)
+		}
+		return nil
+	}
+}
+
 // explainFlag adds the nearest flag to the error about an unknown one.
 func explainFlag(command *cobra.Command, err error) error {
 	unknown, ok := errors.AsType[*pflag.NotExistError](err)

@@ -42,11 +42,5 @@ func (a *app) naming(l *layout) (naming *source.Naming, err error) {
 func (a *app) treeIsInSource() bool {
 	from, to := a.settings.Source, a.settings.Target
 	anyBucket := a.settings.Paths.Bucket.Format != ""
-	switch from.Type {
-	case "s3":
-		return to.Type == "s3" && (anyBucket || from.S3.Bucket == to.S3.Bucket)
-	case "azure":
-		return to.Type == "azure" && (anyBucket || from.Azure.Container == to.Azure.Container)
-	}
-	return from.Type == "local" && to.Type == "local"
+	return from.Type == to.Type && (from.Type == "local" || from.Bucket() != "" && (anyBucket || from.Bucket() == to.Bucket()))
 }

@@ -60,10 +60,10 @@ func (a *app) builtIn() Plugins {
 			"none": always(compress.None()), "gzip": always(compress.Gzip()), "zip": always(compress.Zip()), "zstd": always(compress.Zstd()),
 		},
 		Sources: map[string]func(Properties) (source.Source, error){
-			"local": a.localSource, "hdfs": a.hdfsSource, "s3": a.s3Source, "azure": a.azureSource,
+			"local": a.builtInSource, "hdfs": a.builtInSource, "s3": a.builtInSource, "azure": a.builtInSource,
 		},
 		Targets: map[string]func(Properties, target.StoreOptions) (target.Target, error){
-			"local": a.localTarget, "s3": a.s3Target, "azure": a.azureTarget,
+			"local": a.builtInTarget, "s3": a.builtInTarget, "azure": a.builtInTarget,
 		},
 	}
 }

@@ -76,27 +76,27 @@ Exit codes: 0 done, 1 failed, 2 wrong usage or settings, 3 done but some data is
 	all.BoolVarP(&a.flags.verbose, "verbose", "v", false, "log each file")
 
 	a.addRunFlags(root.Flags())
-	// These take a run's whole command line, but their help leaves out what has no effect on them.
-	const polling = "service interval listen cleaner no-restructure max-files-per-topic"
-	for command, unused := range map[*cobra.Command]string{
-		a.verifyCommand():   polling,
-		a.backfillCommand(): polling,
-		a.statusCommand():   polling + " format compression deduplicate cache-size dry-run timer",
-		a.checkCommand():    "dry-run timer",
-	} {
-		a.addRunFlags(command.Flags())
-		for name := range strings.FieldsSeq(unused) {
-			command.Flags().Lookup(name).Hidden = true
+	// The help sorts the commands by who needs them.
+	addGroup := func(title string, commands ...*cobra.Command) {
+		root.AddGroup(&cobra.Group{ID: title, Title: title})
+		for _, command := range commands {
+			command.GroupID = title
+			root.AddCommand(command)
 		}
-		root.AddCommand(command)
 	}
-	root.AddCommand(a.exportCommand(), a.reportCommand(), a.filesCommand(), a.icebergCommand())
-	root.AddCommand(a.auditCommand(), a.copyCommand(), a.eraseCommand(), manualCommand())
-	groupCommands(root)
+	addGroup("Converting, which is the program without a command, and:", a.backfillCommand())
+	addGroup("Checking:", a.checkCommand(), a.statusCommand(), a.verifyCommand(), a.auditCommand())
+	addGroup("Reading the tree:", a.reportCommand(), a.exportCommand(), a.filesCommand(), a.icebergCommand())
+	addGroup("Managing the tree:", a.eraseCommand(), a.copyCommand())
+	root.AddCommand(manualCommand())
 	return root
 }
 
-func (a *app) addRunFlags(set *pflag.FlagSet) {
+// pollingFlags have no effect on a command that makes one pass over all files.
+const pollingFlags = "service interval listen cleaner no-restructure max-files-per-topic"
+
+// addRunFlags lets a command take a run's whole command line. Its help leaves out the flags that have no effect on it.
+func (a *app) addRunFlags(set *pflag.FlagSet, unused ...string) {
 	set.StringP("nameservice", "n", "", "read HDFS at this name node: `host[:port]`, or several with commas")
 	set.StringSlice("input-format", nil, "`types` of the source files to read: avro (default), json or parquet, or several with commas")
 	set.StringP("format", "f", "", "`type` of the output files: csv (default), json, parquet, avro or odm")
@@ -112,6 +112,9 @@ func (a *app) addRunFlags(set *pflag.FlagSet) {
 	set.String("redis", "", "`URI` of a Redis, to share topics between machines")
 	set.BoolVar(&a.flags.dryRun, "dry-run", false, "make one pass and tell what it would do, changing nothing")
 	set.BoolVar(&a.flags.timer, "timer", false, "print the time spent in each phase, at the end")
+	for name := range strings.FieldsSeq(strings.Join(unused, " ")) {
+		set.Lookup(name).Hidden = true
+	}
 }
 
 // withSettings makes a command's body, which starts once the log and the settings are ready.
@@ -124,7 +127,8 @@ func (a *app) withSettings(body func(context.Context) error) func(*cobra.Command
 		if err := a.addBuiltIns(); err != nil {
 			return err
 		}
-		a.settings, err = settings.Load(settings.Input{File: a.flags.file, Getenv: os.Getenv, Flags: overrides(command.Flags(), inputs), Known: a.plugins.names()})
+		a.input = settings.Input{File: a.flags.file, Getenv: os.Getenv, Flags: givenFlags(command.Flags(), inputs), Known: a.plugins.names()}
+		a.settings, err = settings.Load(a.input)
 		if err != nil {
 			return err
 		}
@@ -136,34 +140,15 @@ func (a *app) withSettings(body func(context.Context) error) func(*cobra.Command
 	}
 }
 
-func overrides(set *pflag.FlagSet, inputs []string) settings.Flags {
-	return settings.Flags{
-		NameService:      given(set, "nameservice", set.GetString),
-		OutputDirectory:  given(set, "output-directory", set.GetString),
-		InputFormats:     given(set, "input-format", set.GetStringSlice),
-		Format:           given(set, "format", set.GetString),
-		Compression:      given(set, "compression", set.GetString),
-		Deduplicate:      given(set, "deduplicate", set.GetBool),
-		Service:          given(set, "service", set.GetBool),
-		Interval:         given(set, "interval", set.GetInt),
-		Cleaner:          given(set, "cleaner", set.GetBool),
-		NoRestructure:    given(set, "no-restructure", set.GetBool),
-		NumThreads:       given(set, "num-threads", set.GetInt),
-		CacheSize:        given(set, "cache-size", set.GetInt),
-		MaxFilesPerTopic: given(set, "max-files-per-topic", set.GetInt),
-		TmpDir:           given(set, "tmp-dir", set.GetString),
-		Redis:            given(set, "redis", set.GetString),
-		Listen:           given(set, "listen", set.GetString),
-		Warehouse:        given(set, "warehouse", set.GetString),
-		Inputs:           inputs,
-	}
-}
-
-func given[T any](set *pflag.FlagSet, name string, get func(string) (T, error)) *T {
-	if value, err := get(name); err == nil && set.Changed(name) {
-		return &value
-	}
-	return nil
+func givenFlags(set *pflag.FlagSet, inputs []string) settings.Flags {
+	given := settings.Flags{settings.Inputs: inputs}
+	set.Visit(func(flag *pflag.Flag) {
+		given[flag.Name] = []string{flag.Value.String()}
+		if list, isList := flag.Value.(pflag.SliceValue); isList {
+			given[flag.Name] = list.GetSlice()
+		}
+	})
+	return given
 }
 
 func (a *app) startLog() error {

@@ -33,7 +33,7 @@ func (a *app) run(ctx context.Context, root *cobra.Command) error {
 		a.log.Warn("the cleaner stays off, since -o names another tree than the settings do: add --cleaner to delete the source files that this one holds")
 	}
 	if !s.Worker.Enable && !s.Cleaner.Enable && s.Service.Enable && !a.flags.dryRun && (s.Iceberg.Enable || s.Iceberg.Listen != "") {
-		return a.serveTablesAlone(ctx, tablesFlags{}, s.Iceberg.Enable)
+		return a.serve(ctx, tablesFlags{}, restructure.Options{}, nil)
 	}
 	if !s.Worker.Enable && !s.Cleaner.Enable {
 		return s.Problem("worker.enable", errors.New("with the cleaner off too, there is nothing to do: add --cleaner"))
@@ -65,41 +65,17 @@ func (a *app) run(ctx context.Context, root *cobra.Command) error {
 		clean := func(ctx context.Context) error { return errors.Join(a.clean(ctx, job), expire(ctx)) }
 		tasks = append(tasks, task{progress.Clean, s.Cleaner.Interval.Duration(), clean})
 	}
-
-	if err := a.serveMetrics(); err != nil {
-		return err
-	}
 	if a.serving.Load() {
-		var rest time.Duration
-		if s.Worker.Enable {
-			rest = s.Source.Index.FullSyncInterval.Duration()
-		}
-		wait, err := a.startTables(ctx, tablesFlags{}, s.Iceberg.Enable, rest)
-		if err != nil {
-			return err
-		}
-		defer wait()
-		a.serve(ctx, options, tasks)
-		return nil
+		return a.serve(ctx, tablesFlags{}, options, tasks)
 	}
 	return a.runOnce(ctx, tasks)
 }
 
-func (a *app) serveMetrics() error {
-	if a.settings.Service.Listen == "" || a.flags.dryRun {
-		return nil
-	}
-	server, err := a.monitor.Listen(a.settings.Service.Listen)
-	if err != nil {
-		return fmt.Errorf("service.listen: %w", err)
-	}
-	a.closers = append(a.closers, server.Close)
-	a.log.Info("serving health and metrics", "address", server.Address)
-	return nil
-}
-
 // runOnce cleans even after a failure: a topic that fails must not fill the source with the others' files.
 func (a *app) runOnce(ctx context.Context, tasks []task) (failure error) {
+	if err := a.serveMetrics(); err != nil {
+		return err
+	}
 	a.monitor.SetReady(true)
 	var damage error
 	for _, task := range tasks {
@@ -137,7 +113,7 @@ func (a *app) clean(ctx context.Context, job *restructure.Job) error {
 				fmt.Fprintf(a.stdout, "would keep   %s: %s\n", progress.Printable(file.Path), verdict)
 			case verdict == cleaner.Deleted:
 				a.log.Debug("deleted a source file", "file", file.Path)
-				a.monitor.Deleted(file.Topic, 1)
+				a.monitor.Deleted(file.Topic)
 			case verdict == cleaner.RowsMissing, verdict == cleaner.NotFound:
 				a.monitor.TreeFault(file.Topic)
 			}

@@ -5,26 +5,62 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"net/http"
+	"sync"
 	"time"
 
+	"github.com/radaroutputrestructure/radar-output-restructure/cmd/internal/monitor"
+	"github.com/radaroutputrestructure/radar-output-restructure/cmd/internal/progress"
 	"github.com/radaroutputrestructure/radar-output-restructure/restructure"
 )
 
-// serve polls until the context ends. No error stops it: an outage is waited out.
-func (a *app) serve(ctx context.Context, options restructure.Options, tasks []task) {
-	a.log.Info("the service has started", "version", currentVersion())
-	defer a.log.Info("the service has stopped")
+// serve polls until the context ends. Once it has started, no error stops it: an outage is waited out.
+// Without tasks, it only keeps the tables.
+func (a *app) serve(ctx context.Context, tables tablesFlags, options restructure.Options, tasks []task) error {
+	a.serving.Store(true)
 	a.terminal = nil
+	if err := a.serveMetrics(); err != nil {
+		return err
+	}
+	syncs, err := a.startTables(tables, len(tasks) > 0 && a.settings.Worker.Enable)
+	if err != nil {
+		return err
+	}
 	var polled []restructure.Task
 	for _, task := range tasks {
 		a.monitor.Started(string(task.name))
 		polled = append(polled, restructure.Task{Interval: task.interval, Run: func(ctx context.Context) error { return a.poll(ctx, task) }})
 	}
-	if a.awaitServers(ctx, options, tasks[0]) {
+	a.log.Info("the service has started", "version", currentVersion())
+	defer a.log.Info("the service has stopped")
+	var beside sync.WaitGroup // so that a sync never holds up the other tasks
+	defer beside.Wait()
+	beside.Go(func() { restructure.Poll(ctx, syncs...) })
+	if len(tasks) == 0 || a.awaitServers(ctx, options, tasks[0]) {
 		a.monitor.SetReady(true)
-		defer context.AfterFunc(ctx, func() { a.monitor.SetReady(false) })()
+		context.AfterFunc(ctx, func() { a.monitor.SetReady(false) })
 		restructure.Poll(ctx, polled...)
 	}
+	<-ctx.Done()
+	return nil
+}
+
+func (a *app) serveMetrics() error {
+	return a.listen("service.listen", a.settings.Service.Listen, a.monitor.Handler(), "serving health and metrics")
+}
+
+// listen serves until the process ends. A blank address is none.
+func (a *app) listen(key, address string, handler http.Handler, message string) error {
+	if address == "" || a.flags.dryRun {
+		return nil
+	}
+	listener, err := monitor.Serve(address, handler)
+	if err != nil {
+		return fmt.Errorf("%s: %w", key, err)
+	}
+	a.closeLater(listener)
+	a.log.Info(message, "address", listener.Addr().String())
+	return nil
 }
 
 // awaitServers keeps a replica with wrong keys from looking ready, and a server
@@ -57,14 +93,22 @@ func reachServers(ctx context.Context, options restructure.Options) error {
 
 // poll makes one pass of a task, and reports how it went.
 func (a *app) poll(ctx context.Context, task task) error {
-	name, err := string(task.name), a.watch(ctx, task.name, task.pass)
+	err := a.watch(ctx, task.name, task.pass)
 	switch {
 	case ctx.Err() != nil, a.tally.TopicsFailed(): // each was logged and counted
-	case err == nil, errors.Is(err, errDamaged), errors.Is(err, restructure.ErrUnfinished):
-		a.monitor.Succeeded(name)
+	case errors.Is(err, errDamaged), errors.Is(err, restructure.ErrUnfinished):
+		a.notePass(task.name, nil)
 	default:
-		a.log.Error("a pass failed, and will be tried again", "task", name, "error", err)
-		a.monitor.Failed(name, "")
+		a.notePass(task.name, err)
 	}
 	return err
+}
+
+func (a *app) notePass(task progress.Task, err error) {
+	if err == nil {
+		a.monitor.Succeeded(string(task))
+		return
+	}
+	a.log.Error("a pass failed, and will be tried again", "task", string(task), "error", err)
+	a.monitor.Failed(string(task), "")
 }

@@ -46,6 +46,7 @@ waiting file, why files wait, who holds the lease, and gaps in the offsets. It r
 			return cmp.Or(printStatus(a.stdout, topics), err)
 		}),
 	}
+	a.addRunFlags(command.Flags(), pollingFlags, "format compression deduplicate cache-size dry-run timer")
 	command.Flags().StringVar(&as, "as", "text", "`form` of the result: text or json")
 	command.Flags().BoolVar(&asJSON, "json", false, "the same as --as json")
 	return command

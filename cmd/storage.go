@@ -64,47 +64,42 @@ func (l redisLog) Printf(_ context.Context, format string, args ...any) {
 	l.log.Info("the Redis client reports", "text", fmt.Sprintf(format, args...))
 }
 
-func (a *app) localSource(Properties) (source.Source, error) {
-	if a.settings.Target.Type != "local" {
+func (a *app) builtInSource(Properties) (source.Source, error) {
+	s, from := a.settings, a.settings.Source
+	switch {
+	case from.Type == "hdfs":
+		return source.HDFS(source.HDFSOptions{NameNodes: from.HDFS.NameNodes, Properties: from.HDFS.Properties, Kerberos: source.KerberosOptions(from.HDFS.Kerberos)})
+	case from.Type == "s3":
+		return source.S3(a.s3Options("source", from.S3), from.Bucket(), from.S3.EndOffsetFromTags)
+	case from.Type == "azure":
+		return source.Azure(a.azureOptions("source", from.Azure), from.Bucket(), from.Azure.EndOffsetFromMetadata)
+	case s.Target.Type != "local":
 		return source.Local(), nil
 	}
-	ours := []string{a.settings.Paths.Output, a.settings.Paths.State}
+	ours := []string{s.Paths.Output, s.Paths.State}
 	return source.Local(slices.DeleteFunc(ours, func(folder string) bool { return folder == "" })...), nil
 }
 
-func (a *app) hdfsSource(Properties) (source.Source, error) {
-	hdfs := a.settings.Source.HDFS
-	return source.HDFS(source.HDFSOptions{NameNodes: hdfs.NameNodes, Properties: hdfs.Properties, Kerberos: source.KerberosOptions(hdfs.Kerberos)})
+func (a *app) builtInTarget(_ Properties, where target.StoreOptions) (target.Target, error) {
+	return a.openStorage("target", a.settings.Target.Storage, where)
 }
 
-func (a *app) s3Source(Properties) (source.Source, error) {
-	s3 := a.settings.Source.S3
-	return source.S3(a.s3Options("source", s3), s3.Bucket, s3.EndOffsetFromTags)
-}
-
-func (a *app) azureSource(Properties) (source.Source, error) {
-	azure := a.settings.Source.Azure
-	return source.Azure(a.azureOptions("source", azure), azure.Container, azure.EndOffsetFromMetadata)
-}
-
-func (a *app) localTarget(_ Properties, where target.StoreOptions) (target.Target, error) {
+// openStorage opens the tree or a warehouse. The side is its name in the metrics.
+func (a *app) openStorage(side string, on settings.Storage, where target.StoreOptions) (target.Target, error) {
+	where.Bucket = on.Bucket()
+	switch on.Type {
+	case "s3":
+		store, err := target.S3(a.s3Options(side, on.S3))
+		return target.OnStore(store, where), err
+	case "azure":
+		store, err := target.Azure(a.azureOptions(side, on.Azure))
+		return target.OnStore(store, where), err
+	}
 	options := target.LocalOptions{State: where.State}
 	if owner := target.Owner(a.settings.Target.Local); owner.UserID != -1 || owner.GroupID != -1 {
 		options.Owner = &owner
 	}
 	return target.Local(where.Root, options), nil
-}
-
-func (a *app) s3Target(_ Properties, where target.StoreOptions) (target.Target, error) {
-	where.Bucket = a.settings.Target.S3.Bucket
-	store, err := target.S3(a.s3Options("target", a.settings.Target.S3))
-	return target.OnStore(store, where), err
-}
-
-func (a *app) azureTarget(_ Properties, where target.StoreOptions) (target.Target, error) {
-	where.Bucket = a.settings.Target.Azure.Container
-	store, err := target.Azure(a.azureOptions("target", a.settings.Target.Azure))
-	return target.OnStore(store, where), err
 }
 
 func (a *app) s3Options(side string, s settings.S3) source.S3Options {

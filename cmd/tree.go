@@ -3,7 +3,6 @@ package cmd
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"io"
 	"log/slog"
 	"slices"
@@ -52,12 +51,7 @@ func (a *app) readingTree(command *cobra.Command, selection *tree.Selection, new
 	var file string
 	a.addSelectionFlags(command, selection)
 	command.Flags().StringVar(&file, "file", "", "write to this `file` instead of standard output")
-	command.Args = func(_ *cobra.Command, args []string) error {
-		if len(args) > 0 {
-			return fmt.Errorf("%s takes only flags, and not %q: name the tree with -o", command.Name(), args[0])
-		}
-		return nil
-	}
+	command.Args = onlyFlags("name the tree with -o")
 	command.RunE = a.withSettings(func(ctx context.Context) error {
 		from, err := a.openAnyTree(a.flags.buckets)
 		if err != nil {

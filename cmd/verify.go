@@ -60,6 +60,7 @@ Give it the settings and flags of the run.`,
 			return nil
 		}),
 	}
+	a.addRunFlags(command.Flags(), pollingFlags)
 	addWindowFlags(command, &window)
 	command.Flags().StringSliceVar(&scope.Topics, "topic", nil, "check only these `topics`")
 	command.Flags().BoolVar(&repair, "repair", false, "add the missing rows, and rebuild corrupt outputs")

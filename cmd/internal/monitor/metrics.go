@@ -11,6 +11,8 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/collectors"
 	"github.com/prometheus/client_golang/prometheus/promauto"
+
+	"github.com/radaroutputrestructure/radar-output-restructure/restructure"
 )
 
 // Monitor counts what happens, whether or not it is served. It is safe for concurrent use.
@@ -30,6 +32,9 @@ func New() *Monitor {
 	counter := func(name, help string, labels ...string) *prometheus.CounterVec {
 		return factory.NewCounterVec(prometheus.CounterOpts{Name: name, Help: help}, labels)
 	}
+	gauge := func(name, help string, labels ...string) *prometheus.GaugeVec {
+		return factory.NewGaugeVec(prometheus.GaugeOpts{Name: name, Help: help}, labels)
+	}
 	m.records = counter("radar_output_records_total", "Records committed to the output.", "topic")
 	m.converted = counter("radar_output_files_converted_total", "Source files committed to the output.", "topic")
 	m.damaged = counter("radar_output_files_damaged_total", "Source files found damaged.", "topic")
@@ -37,52 +42,48 @@ func New() *Monitor {
 	m.treeFaults = counter("radar_output_tree_faults_total", "Outputs found corrupt, lost, changed or unknown, and source files whose rows the cleaner did not find.", "topic")
 	m.errors = counter("radar_output_errors_total", "Failures of a task. The topic is blank if none is to blame.", "task", "topic")
 	m.requests = counter("radar_output_storage_requests_total", "Requests to the source or the target.", "side", "method")
-	m.lastSuccess = factory.NewGaugeVec(prometheus.GaugeOpts{
-		Name: "radar_output_last_success_timestamp_seconds", Help: "When a task last ended without an error, or 0 if it has not yet.",
-	}, []string{"task"})
-	m.lastRecords = factory.NewGaugeVec(prometheus.GaugeOpts{
-		Name: "radar_output_last_records_timestamp_seconds", Help: "When a topic last got new records, from whichever process.",
-	}, []string{"topic"})
-	m.waitingFiles = factory.NewGaugeVec(prometheus.GaugeOpts{Name: "radar_output_waiting_files", Help: "Source files that are not converted."}, []string{"topic"})
+	m.lastSuccess = gauge("radar_output_last_success_timestamp_seconds", "When a task last ended without an error, or 0 if it has not yet.", "task")
+	m.lastRecords = gauge("radar_output_last_records_timestamp_seconds", "When a topic last got new records, from whichever process.", "topic")
+	m.waitingFiles = gauge("radar_output_waiting_files", "Source files that are not converted.", "topic")
 	m.waiting.description = prometheus.NewDesc(
 		"radar_output_oldest_waiting_file_age_seconds", "Age of the oldest source file that is not converted, or 0.", []string{"topic"}, nil)
 	m.registry.MustRegister(&m.waiting, collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	return m
 }
 
-// Converted counts committed source files and their records.
-func (m *Monitor) Converted(topic string, files int, records int64) {
-	topic = m.meet(topic)
-	m.converted.WithLabelValues(topic).Add(float64(files))
-	m.records.WithLabelValues(topic).Add(float64(records))
+// Observe counts an event of a task.
+func (m *Monitor) Observe(task string, event restructure.Event) {
+	topic, then := event.Topic, time.Now().Add(-event.Duration)
+	switch event.Kind {
+	case restructure.TopicFailed:
+		m.Failed(task, topic)
+	case restructure.TopicKnown:
+		m.errors.WithLabelValues(task, m.meet(topic))
+	case restructure.LastRecords:
+		m.lastRecords.WithLabelValues(label(topic)).Set(float64(then.Unix()))
+	case restructure.FileDamaged:
+		m.damaged.WithLabelValues(m.meet(topic)).Inc()
+	case restructure.OutputSetAside, restructure.OutputSurprised, restructure.OutputHarmed:
+		m.TreeFault(topic)
+	case restructure.FileRead:
+		if task == "restructure" { // the others read files that are converted already
+			m.converted.WithLabelValues(m.meet(topic)).Inc()
+			m.records.WithLabelValues(label(topic)).Add(float64(event.Count))
+		}
+	case restructure.OldestWaiting:
+		if event.Duration <= 0 {
+			then = time.Time{}
+		}
+		m.waitingFiles.WithLabelValues(label(topic)).Set(float64(event.Count))
+		m.waiting.oldest.Store(m.meet(topic), then)
+	}
 }
 
-// Damaged counts source files that were found damaged.
-func (m *Monitor) Damaged(topic string, files int) {
-	m.damaged.WithLabelValues(m.meet(topic)).Add(float64(files))
-}
-
-// Deleted counts source files that the cleaner deleted.
-func (m *Monitor) Deleted(topic string, files int) {
-	m.deleted.WithLabelValues(m.meet(topic)).Add(float64(files))
-}
+// Deleted counts a source file that the cleaner deleted.
+func (m *Monitor) Deleted(topic string) { m.deleted.WithLabelValues(m.meet(topic)).Inc() }
 
 // TreeFault counts a sign that the output has lost rows.
 func (m *Monitor) TreeFault(topic string) { m.treeFaults.WithLabelValues(m.meet(topic)).Inc() }
-
-// Waiting notes how many files of a topic are not converted, and when the oldest was modified: zero if none waits.
-func (m *Monitor) Waiting(topic string, files int64, oldest time.Time) {
-	m.waitingFiles.WithLabelValues(label(topic)).Set(float64(files))
-	m.waiting.oldest.Store(m.meet(topic), oldest)
-}
-
-// GotRecords notes when a topic last got new ones.
-func (m *Monitor) GotRecords(topic string, at time.Time) {
-	m.lastRecords.WithLabelValues(label(topic)).Set(float64(at.Unix()))
-}
-
-// Known starts the counters of a topic before a task works on it.
-func (m *Monitor) Known(task, topic string) { m.errors.WithLabelValues(task, m.meet(topic)) }
 
 // Started makes a task's series exist, so that one that never succeeds can be alerted on.
 func (m *Monitor) Started(task string) {

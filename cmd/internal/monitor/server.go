@@ -12,20 +12,8 @@ import (
 // SetReady decides what /readyz answers.
 func (m *Monitor) SetReady(ready bool) { m.ready.Store(ready) }
 
-// Server serves /healthz, /readyz and /metrics.
-type Server struct {
-	// Address is where it listens, with the port filled in.
-	Address string
-	http    *http.Server
-	done    chan struct{}
-}
-
-// Listen serves in the background, from when it returns until the server is closed.
-func (m *Monitor) Listen(address string) (*Server, error) {
-	listener, err := net.Listen("tcp", address)
-	if err != nil {
-		return nil, err
-	}
+// Handler serves /healthz, /readyz and /metrics.
+func (m *Monitor) Handler() http.Handler {
 	mux := http.NewServeMux()
 	mux.Handle("GET /metrics", promhttp.HandlerFor(m.registry, promhttp.HandlerOpts{}))
 	// Health ignores the storage: a restart does not end an outage.
@@ -37,20 +25,16 @@ func (m *Monitor) Listen(address string) (*Server, error) {
 		}
 		fmt.Fprintln(w, "ok")
 	})
-	s := &Server{
-		Address: listener.Addr().String(),
-		http:    &http.Server{Handler: mux, ReadTimeout: 10 * time.Second, WriteTimeout: 30 * time.Second, IdleTimeout: 5 * time.Minute},
-		done:    make(chan struct{}),
-	}
-	go func() {
-		defer close(s.done)
-		_ = s.http.Serve(listener) // It retries brief faults, and any other shows as a failing probe.
-	}()
-	return s, nil
+	return mux
 }
 
-// Close frees the port at once.
-func (s *Server) Close() {
-	_ = s.http.Close()
-	<-s.done
+// Serve answers in the background, until the listener is closed.
+func Serve(address string, handler http.Handler) (net.Listener, error) {
+	listener, err := net.Listen("tcp", address)
+	if err != nil {
+		return nil, err
+	}
+	server := &http.Server{Handler: handler, ReadTimeout: 10 * time.Second, WriteTimeout: 5 * time.Minute, IdleTimeout: 5 * time.Minute}
+	go func() { _ = server.Serve(listener) }() // It retries brief faults, and any other shows as a failing probe.
+	return listener, nil
 }

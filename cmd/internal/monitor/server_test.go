@@ -2,27 +2,30 @@ package monitor
 
 import (
 	"io"
+	"net"
 	"net/http"
 	"strconv"
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/radaroutputrestructure/radar-output-restructure/restructure"
 )
 
-func serve(t *testing.T) (*Monitor, *Server) {
+func serve(t *testing.T) (*Monitor, net.Listener) {
 	t.Helper()
 	m := New()
-	server, err := m.Listen("127.0.0.1:0")
+	server, err := Serve("127.0.0.1:0", m.Handler())
 	if err != nil {
 		t.Fatal(err)
 	}
-	t.Cleanup(server.Close)
+	t.Cleanup(func() { _ = server.Close() })
 	return m, server
 }
 
-func get(t *testing.T, server *Server, path string) (int, string) {
+func get(t *testing.T, server net.Listener, path string) (int, string) {
 	t.Helper()
-	response, err := http.Get("http://" + server.Address + path)
+	response, err := http.Get("http://" + server.Addr().String() + path)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -49,16 +52,24 @@ func TestMetricsShowWhatHappened(t *testing.T) {
 	m, server := serve(t)
 	m.Started("restructure")
 	m.Started("clean")
-	m.Converted("a", 2, 100)
-	m.Converted("a", 1, 50)
-	m.Damaged("b", 1)
-	m.Deleted("a", 4)
-	m.Failed("clean", "b")
+	for _, event := range []restructure.Event{
+		{Kind: restructure.FileRead, Topic: "a", Count: 60},
+		{Kind: restructure.FileRead, Topic: "a", Count: 40},
+		{Kind: restructure.FileRead, Topic: "a", Count: 50},
+		{Kind: restructure.FileDamaged, Topic: "b", Count: 1},
+		{Kind: restructure.OldestWaiting, Topic: "a", Count: 1, Duration: time.Hour},
+		{Kind: restructure.OldestWaiting, Topic: "b", Count: 1, Duration: time.Hour},
+		{Kind: restructure.OldestWaiting, Topic: "b", Count: 1},
+		{Kind: restructure.OldestWaiting, Topic: "odd\"\n\xff"},
+	} {
+		m.Observe("restructure", event)
+	}
+	m.Observe("clean", restructure.Event{Kind: restructure.FileRead, Topic: "a", Count: 60})
+	m.Observe("clean", restructure.Event{Kind: restructure.TopicFailed, Topic: "b"})
+	for range 4 {
+		m.Deleted("a")
+	}
 	m.Requested("source", "GET")
-	m.Waiting("a", 1, time.Now().Add(-time.Hour))
-	m.Waiting("b", 1, time.Now().Add(-time.Hour))
-	m.Waiting("b", 1, time.Time{})
-	m.Waiting("odd\"\n\xff", 0, time.Time{})
 	before := float64(time.Now().Unix())
 	m.Succeeded("restructure")
 
@@ -97,13 +108,13 @@ func TestMetricsShowWhatHappened(t *testing.T) {
 
 func TestThePortIsTakenUntilClose(t *testing.T) {
 	m, server := serve(t)
-	if _, err := m.Listen(server.Address); err == nil {
+	if _, err := Serve(server.Addr().String(), m.Handler()); err == nil {
 		t.Fatal("two servers share a port")
 	}
-	server.Close()
-	again, err := m.Listen(server.Address)
+	_ = server.Close()
+	again, err := Serve(server.Addr().String(), m.Handler())
 	if err != nil {
 		t.Fatal(err)
 	}
-	again.Close()
+	_ = again.Close()
 }

@@ -60,15 +60,18 @@ func (s *Settings) checkFormatProperties() error {
 
 var redisDatabase = regexp.MustCompile(`^/?\d*$`)
 
-func (s *Settings) checkAddresses(Input) error {
-	if s.Service.Listen != "" {
-		_, port, _ := net.SplitHostPort(s.Service.Listen)
-		if _, err := strconv.ParseUint(port, 10, 16); err != nil {
-			return s.problemf("service.listen", "the form is host:port or :port, as in 127.0.0.1:9464")
-		}
+func (s *Settings) checkListen(key, address, example string) error {
+	_, port, _ := net.SplitHostPort(address)
+	if _, err := strconv.ParseUint(port, 10, 16); err != nil && address != "" {
+		return s.problemf(key, "the form is host:port or :port, as in %s", example)
 	}
-	if s.Redis.URI == "" {
-		return nil
+	return nil
+}
+
+func (s *Settings) checkAddresses(Input) error {
+	err := cmp.Or(s.checkListen("service.listen", s.Service.Listen, "127.0.0.1:9464"), s.checkListen("iceberg.listen", s.Iceberg.Listen, "127.0.0.1:8181"))
+	if err != nil || s.Redis.URI == "" {
+		return err
 	}
 	// The parser's own error would quote the password. A password with a bare / ? or # spills into the later parts.
 	uri, err := url.Parse(s.Redis.URI)

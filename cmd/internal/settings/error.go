@@ -8,7 +8,7 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"github.com/agnivade/levenshtein"
+	"github.com/radaroutputrestructure/radar-output-restructure/internal/spelling"
 )
 
 // Error is a wrong setting. It is the only kind of error that [Load] returns, and never holds a secret.
@@ -69,20 +69,10 @@ func shown(value string) string {
 	return strconv.Quote(value)
 }
 
-// nearest gives the name that is spelled most like word, and how many edits away it is.
-func nearest(word string, names []string) (name string, edits int) {
-	for _, candidate := range names {
-		if d := levenshtein.ComputeDistance(strings.ToLower(word), strings.ToLower(candidate)); name == "" || d < edits {
-			name, edits = candidate, d
-		}
-	}
-	return name, edits
-}
-
 // suggest ends a message about an unknown word.
 func suggest(word string, names []string) string {
 	valid := "valid here: " + strings.Join(names, ", ")
-	if name, edits := nearest(word, names); edits <= (max(utf8.RuneCountInString(word), len(name))+1)/2 {
+	if name, edits := spelling.Nearest(word, names); edits <= (max(utf8.RuneCountInString(word), len(name))+1)/2 {
 		return fmt.Sprintf("did you mean %q? (%s)", name, valid)
 	}
 	return valid

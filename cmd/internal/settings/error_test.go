@@ -67,17 +67,17 @@ func TestAMistakeInTheFileGetsItsLineAndWhatToDo(t *testing.T) {
 
 func TestAMistakeOutsideTheFileNamesItsFlagOrVariable(t *testing.T) {
 	for start, flags := range map[string]Flags{
-		"--format: format.type: \"jsno\" is no known type; did you mean \"json\"?": {Format: new("jsno")},
-		"--interval: service.interval:":                                            {Interval: new(0)},
-		"--output-directory: paths.output: is blank":                               {OutputDirectory: new("")},
-		"--output-directory: paths.output: takes a path or s3://":                  {OutputDirectory: new("hdfs://a/b")},
-		"--nameservice: source.hdfs.nameNodes:":                                    {NameService: new("a,")},
-		"command line: paths.inputs: an input is blank":                            {Inputs: []string{""}},
-		"command line: paths.inputs: input 2 is on another source":                 {Inputs: []string{"a", "s3://b/a"}},
-		"command line: paths.inputs: input 3 is on another source":                 {Inputs: []string{"s3://b/a", "s3://b/b", "s3://c/a"}},
-		"command line: paths.inputs: takes paths":                                  {Inputs: []string{"gs://b/a"}},
-		"command line: paths.inputs: the URL disagrees with source.type":           {NameService: new("a"), Inputs: []string{"s3://b/a"}},
-		"command line: paths.inputs: the URL disagrees with source.hdfs":           {NameService: new("a"), Inputs: []string{"hdfs://b/a"}},
+		"--format: format.type: \"jsno\" is no known type; did you mean \"json\"?": {"format": {"jsno"}},
+		"--interval: service.interval:":                                            {"interval": {"0"}},
+		"--output-directory: paths.output: is blank":                               {"output-directory": {""}},
+		"--output-directory: paths.output: takes a path or s3://":                  {"output-directory": {"hdfs://a/b"}},
+		"--nameservice: source.hdfs.nameNodes:":                                    {"nameservice": {"a,"}},
+		"command line: paths.inputs: an input is blank":                            {Inputs: {""}},
+		"command line: paths.inputs: input 2 is on another source":                 {Inputs: {"a", "s3://b/a"}},
+		"command line: paths.inputs: input 3 is on another source":                 {Inputs: {"s3://b/a", "s3://b/b", "s3://c/a"}},
+		"command line: paths.inputs: takes paths":                                  {Inputs: {"gs://b/a"}},
+		"command line: paths.inputs: the URL disagrees with source.type":           {"nameservice": {"a"}, Inputs: {"s3://b/a"}},
+		"command line: paths.inputs: the URL disagrees with source.hdfs":           {"nameservice": {"a"}, Inputs: {"hdfs://b/a"}},
 	} {
 		_, err := load(t, "", nil, flags)
 		refused(t, err, start, "")

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"net"
 	"path/filepath"
-	"strconv"
 	"strings"
 )
 
@@ -35,14 +34,9 @@ func (s *Settings) checkIceberg(Input) error {
 	if iceberg.Warehouse == "" && (iceberg.Enable || iceberg.Listen != "") {
 		return s.problemf(warehouseKey, "is needed with iceberg.enable or iceberg.listen")
 	}
-	if iceberg.Listen != "" {
-		host, port, _ := net.SplitHostPort(iceberg.Listen)
-		if _, err := strconv.ParseUint(port, 10, 16); err != nil {
-			return s.problemf("iceberg.listen", "the form is host:port or :port, as in 127.0.0.1:8181")
-		}
-		if iceberg.Token == "" && host != "localhost" && !net.ParseIP(host).IsLoopback() {
-			return s.problemf("iceberg.listen", "reaches beyond this machine, so it needs iceberg.token or ICEBERG_TOKEN; 127.0.0.1:%s needs none", port)
-		}
+	host, port, _ := net.SplitHostPort(iceberg.Listen)
+	if iceberg.Listen != "" && iceberg.Token == "" && host != "localhost" && !net.ParseIP(host).IsLoopback() {
+		return s.problemf("iceberg.listen", "reaches beyond this machine, so it needs iceberg.token or ICEBERG_TOKEN; 127.0.0.1:%s needs none", port)
 	}
 	return cmp.Or(atLeast(s, "iceberg.interval", iceberg.Interval, 1), atLeast(s, "iceberg.retention", iceberg.Retention, 0))
 }

@@ -1,7 +1,10 @@
 package settings
 
 import (
-	"errors"
+	"maps"
+	"reflect"
+	"slices"
+	"strconv"
 	"strings"
 )
 
@@ -14,27 +17,36 @@ type Input struct {
 	Known  Known
 }
 
-// Flags are those that override a setting. A flag that was not given is nil.
-type Flags struct {
-	NameService      *string // -n, comma-separated
-	OutputDirectory  *string // -o
-	Format           *string // -f
-	Compression      *string // -c
-	InputFormats     *[]string
-	Deduplicate      *bool // -d
-	Service          *bool // -S
-	Interval         *int  // -i
-	Cleaner          *bool // -C
-	NoRestructure    *bool
-	NumThreads       *int // -t
-	CacheSize        *int // -s
-	MaxFilesPerTopic *int
-	TmpDir           *string
-	Redis            *string
-	Listen           *string
-	Warehouse        *string
-	// Inputs, if any, replace paths.inputs.
-	Inputs []string
+// Flags are the values on the command line, by the flags' long names and [Inputs]. Only a list has several.
+type Flags map[string][]string
+
+// Inputs stands for the arguments that are no flags.
+const Inputs = "INPUT"
+
+// flagKeys has the setting that each flag overrides.
+var flagKeys = map[string]string{
+	"cache-size":          "worker.cacheSize",
+	"cleaner":             "cleaner.enable",
+	"compression":         "compression.type",
+	"deduplicate":         "format.deduplication.enable",
+	"format":              "format.type",
+	"input-format":        "source.formats",
+	"interval":            "service.interval",
+	"listen":              "service.listen",
+	"max-files-per-topic": "worker.maxFilesPerTopic",
+	"num-threads":         "worker.numThreads",
+	"output-directory":    "paths.output",
+	"redis":               "redis.uri",
+	"service":             "service.enable",
+	"tmp-dir":             "paths.temp",
+	"warehouse":           "iceberg.warehouse",
+}
+
+// WithOutput gives the input as if -o named a tree, or without one as if there were no -o.
+func (in Input) WithOutput(tree ...string) Input {
+	in.Flags = maps.Clone(in.Flags)
+	in.Flags["output-directory"] = tree
+	return in
 }
 
 // Known lists every name that settings can choose, built in or not, in lower case.
@@ -97,43 +109,37 @@ func (s *Settings) applyEnvironment(in Input) {
 }
 
 func (s *Settings) applyFlags(in Input) error {
-	flags := in.Flags
-	override(s, "--output-directory", "paths.output", &s.Paths.Output, flags.OutputDirectory)
-	override(s, "--format", "format.type", &s.Format.Type, flags.Format)
-	override(s, "--input-format", "source.formats", &s.Source.Formats, flags.InputFormats)
-	override(s, "--compression", "compression.type", &s.Compression.Type, flags.Compression)
-	override(s, "--deduplicate", "format.deduplication.enable", &s.Format.Deduplication.Enable, flags.Deduplicate)
-	override(s, "--service", "service.enable", &s.Service.Enable, flags.Service)
-	override(s, "--cleaner", "cleaner.enable", &s.Cleaner.Enable, flags.Cleaner)
-	override(s, "--num-threads", "worker.numThreads", &s.Worker.NumThreads, flags.NumThreads)
-	override(s, "--cache-size", "worker.cacheSize", &s.Worker.CacheSize, flags.CacheSize)
-	override(s, "--max-files-per-topic", "worker.maxFilesPerTopic", &s.Worker.MaxFilesPerTopic, flags.MaxFilesPerTopic)
-	override(s, "--tmp-dir", "paths.temp", &s.Paths.Temp, flags.TmpDir)
-	override(s, "--redis", "redis.uri", &s.Redis.URI, flags.Redis)
-	override(s, "--listen", "service.listen", &s.Service.Listen, flags.Listen)
-	override(s, "--warehouse", "iceberg.warehouse", &s.Iceberg.Warehouse, flags.Warehouse)
-	if flags.Interval != nil {
-		override(s, "--interval", "service.interval", &s.Service.Interval, new(Seconds(*flags.Interval)))
+	for flag, key := range flagKeys {
+		s.override(key, "--"+flag, in.Flags[flag]...)
 	}
-	if flags.NoRestructure != nil {
-		override(s, "--no-restructure", "worker.enable", &s.Worker.Enable, new(!*flags.NoRestructure))
+	s.override("paths.inputs", "command line", in.Flags[Inputs]...)
+	for _, off := range in.Flags["no-restructure"] {
+		s.override("worker.enable", "--no-restructure", strconv.FormatBool(off == "false"))
 	}
-	if flags.NameService != nil {
-		nodes := strings.Split(strings.ReplaceAll(*flags.NameService, " ", ""), ",")
-		override(s, "--nameservice", "source.hdfs.nameNodes", &s.Source.HDFS.NameNodes, &nodes)
-		override(s, "--nameservice", "source.type", &s.Source.Type, new("hdfs"))
+	for _, nodes := range in.Flags["nameservice"] {
+		s.override("source.hdfs.nameNodes", "--nameservice", strings.Split(strings.ReplaceAll(nodes, " ", ""), ",")...)
+		s.override("source.type", "--nameservice", "hdfs")
 	}
-	if len(flags.Inputs) > 0 {
-		override(s, "command line", "paths.inputs", &s.Paths.Inputs, &flags.Inputs)
-	}
-	if flags.OutputDirectory != nil && *flags.OutputDirectory == "" {
-		return s.Problem("paths.output", errors.New("is blank"))
+	if s.IsFromFlag("paths.output") && s.Paths.Output == "" {
+		return s.problemf("paths.output", "is blank")
 	}
 	return nil
 }
 
-func override[T any](s *Settings, flag, key string, setting, value *T) {
-	if value != nil {
-		*setting, s.origins[key] = *value, origin{fromFlag, flag}
+// override leaves the setting alone if there is no value.
+func (s *Settings) override(key, flag string, values ...string) {
+	if len(values) == 0 {
+		return
+	}
+	setting := reflect.ValueOf(s).Elem()
+	for name := range strings.SplitSeq(key, ".") {
+		names, fields := fieldsOf(setting)
+		setting = fields[slices.Index(names, name)]
+	}
+	s.origins[key] = origin{fromFlag, flag}
+	if setting.Kind() == reflect.Slice {
+		setting.Set(reflect.ValueOf(slices.Clone(values)))
+	} else {
+		_ = decodeScalar(values[0], setting) // the flag has the setting's type
 	}
 }

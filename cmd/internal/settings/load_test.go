@@ -108,14 +108,14 @@ func TestFlagsOverrideTheEnvironmentWhichOverridesTheFile(t *testing.T) {
 	equal(t, mustLoad(t, file, env{"REDIS_URI": ""}, Flags{}).Redis.URI, "redis://file")
 	equal(t, mustLoad(t, file, env{"REDIS_URL": "redis://url\n"}, Flags{}).Redis.URI, "redis://url")
 	equal(t, mustLoad(t, file, env{"REDIS_URL": "redis://url", "REDIS_URI": "rediss://uri/1"}, Flags{}).Redis.URI, "rediss://uri/1")
-	equal(t, mustLoad(t, file, env{"REDIS_URI": "redis://uri"}, Flags{Redis: new("redis://flag")}).Redis.URI, "redis://flag")
+	equal(t, mustLoad(t, file, env{"REDIS_URI": "redis://uri"}, Flags{"redis": {"redis://flag"}}).Redis.URI, "redis://flag")
 }
 
 func TestEveryFlagIsHonoured(t *testing.T) {
 	s := mustLoad(t, "format: {deduplication: {enable: true}}\nworker: {maxFilesPerTopic: 20}\npaths: {inputs: [a]}", nil, Flags{
-		NameService: new("one, two:9000"), OutputDirectory: new("/out"), Format: new("Parquet"), Compression: new("ZSTD"),
-		Deduplicate: new(false), Service: new(true), Interval: new(5), Cleaner: new(true), NoRestructure: new(true),
-		NumThreads: new(3), CacheSize: new(4), MaxFilesPerTopic: new(-1), TmpDir: new("tmp"), Listen: new(":0"), Inputs: []string{"/b"},
+		"nameservice": {"one, two:9000"}, "output-directory": {"/out"}, "format": {"Parquet"}, "compression": {"ZSTD"},
+		"deduplicate": {"false"}, "service": {"true"}, "interval": {"5"}, "cleaner": {"true"}, "no-restructure": {"true"},
+		"num-threads": {"3"}, "cache-size": {"4"}, "max-files-per-topic": {"-1"}, "tmp-dir": {"tmp"}, "listen": {":0"}, Inputs: {"/b"},
 	})
 	equal(t, []string{s.Source.Type, s.Paths.Output, s.Paths.Temp, s.Format.Type, s.Compression.Type}, []string{"hdfs", "/out", "tmp", "parquet", "zstd"})
 	equal(t, s.Source.HDFS.NameNodes, []string{"one", "two:9000"})
@@ -142,14 +142,14 @@ func TestAHugeAgeStaysHuge(t *testing.T) {
 func TestURLsChooseTheStorage(t *testing.T) {
 	s := mustLoad(t, "source: {type: azure}\npaths: {bucket: {format: 'x-${projectId}'}}",
 		env{"SOURCE_S3_ENDPOINT": "HTTP://127.0.0.1:9000/", "SOURCE_S3_BUCKET": "other", "TARGET_S3_ENDPOINT": "127.0.0.1"},
-		Flags{Inputs: []string{"s3://in/topics/a+b%20/", "S3://in"}, OutputDirectory: new("s3://out/tree/")})
+		Flags{Inputs: {"s3://in/topics/a+b%20/", "S3://in"}, "output-directory": {"s3://out/tree/"}})
 	equal(t, []string{s.Source.Type, s.Source.S3.Endpoint, s.Source.S3.Bucket}, []string{"s3", "http://127.0.0.1:9000", "in"})
 	equal(t, []string{s.Target.Type, s.Target.S3.Endpoint, s.Target.S3.Bucket}, []string{"s3", "https://127.0.0.1", "out"})
 	equal(t, s.Paths.Inputs, []string{"topics/a+b%20", ""})
 	equal(t, []string{s.Paths.Output, s.Paths.Bucket.Format}, []string{"tree", ""})
 
 	for input, nodes := range map[string][]string{"hdfs://c:9000/t": {"c:9000"}, "hdfs://b:8020/t": {"a", "b"}, "hdfs:///t": {"a", "b"}} {
-		s = mustLoad(t, "source: {hdfs: {nameNodes: [a, 'hdfs://b']}}", nil, Flags{Inputs: []string{input}})
+		s = mustLoad(t, "source: {hdfs: {nameNodes: [a, 'hdfs://b']}}", nil, Flags{Inputs: {input}})
 		equal(t, []any{s.Source.Type, s.Source.HDFS.NameNodes, s.Paths.Inputs}, []any{"hdfs", nodes, []string{"/t"}})
 	}
 }
@@ -161,12 +161,12 @@ func TestAzureTakesASignedEndpointAndTheStateGetsAContainer(t *testing.T) {
 }
 
 func TestAForgottenTypeIsRefused(t *testing.T) {
-	_, err := load(t, "\ntarget: {s3: {bucket: out}}", nil, Flags{OutputDirectory: new("out")})
+	_, err := load(t, "\ntarget: {s3: {bucket: out}}", nil, Flags{"output-directory": {"out"}})
 	refused(t, err, "restructure.yml:2: target.type: is not set", "")
 	buckets := env{"SOURCE_S3_BUCKET": "in", "TARGET_S3_BUCKET": "out"}
 	_, err = load(t, "", buckets, Flags{})
 	refused(t, err, "target.type: is not set", "")
-	mustLoad(t, "", buckets, Flags{OutputDirectory: new("out")})
+	mustLoad(t, "", buckets, Flags{"output-directory": {"out"}})
 }
 
 func TestTheDefaultFileHasEitherEndingButNotBoth(t *testing.T) {

@@ -104,15 +104,12 @@ func TestTheReferenceHasEveryVariableFlagAndProperty(t *testing.T) {
 			t.Errorf("docs/settings.md lacks %s", name)
 		}
 	}
-	var flags Flags
-	for _, flag := range reflect.ValueOf(&flags).Elem().Fields() {
-		if flag.Kind() == reflect.Pointer {
-			flag.Set(reflect.New(flag.Type().Elem()))
-		}
+	flags := Flags{"nameservice": {"a"}, "no-restructure": {"true"}}
+	for name := range flagKeys {
+		flags[name] = []string{"1"}
 	}
 	fromVariables, fromFlags := defaults(), defaults()
 	fromVariables.applyEnvironment(Input{Getenv: func(name string) string { return name }})
-	*flags.OutputDirectory = "out"
 	if err := fromFlags.applyFlags(Input{Flags: flags}); err != nil {
 		t.Fatal(err)
 	}
@@ -130,7 +127,7 @@ func TestTheReferenceHasEveryVariableFlagAndProperty(t *testing.T) {
 func TestTheShippedFileLeavesEveryDefaultInForce(t *testing.T) {
 	shipped := readRoot(t, defaultFile)
 	// Some defaults depend on the source, and the unused blocks must be right as well.
-	for _, flags := range []Flags{{}, {NameService: new("127.0.0.1")}} {
+	for _, flags := range []Flags{{}, {"nameservice": {"127.0.0.1"}}} {
 		got, want := mustLoad(t, shipped, nil, flags), mustLoad(t, "", nil, flags)
 		equal(t, leaves(map[string]string{}, "", reflect.ValueOf(got)), leaves(map[string]string{}, "", reflect.ValueOf(want)))
 		equal(t, len(got.Topics), 0)

@@ -44,6 +44,11 @@ func (s *Settings) checkTarget(Input) error {
 
 func (s *Storage) isObjectStore() bool { return s.Type == "s3" || s.Type == "azure" }
 
+// Bucket is that of S3 or the container of Azure, and blank for any other type.
+func (s *Storage) Bucket() string {
+	return map[string]string{"s3": s.S3.Bucket, "azure": s.Azure.Container}[s.Type]
+}
+
 func objectPath(name string) string { return path.Clean("/" + name)[1:] }
 
 func (s *Settings) checkStorage(side string, storage *Storage) error {

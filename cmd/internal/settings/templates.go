@@ -6,6 +6,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/radaroutputrestructure/radar-output-restructure/internal/spelling"
 )
 
 var (
@@ -82,7 +84,7 @@ func (s *Settings) checkTemplate(in Input, key string, template *Template) error
 // checkProperties refuses a near miss of a built-in property. Any other name may be a plug-in's.
 func (s *Settings) checkProperties(key string, properties map[string]string, builtIn []string) error {
 	for _, name := range slices.Sorted(maps.Keys(properties)) {
-		if meant, edits := nearest(name, builtIn); edits <= 2 && name != meant {
+		if meant, edits := spelling.Nearest(name, builtIn); edits <= 2 && name != meant {
 			return s.problemf(key+"."+name, "unknown property; did you mean %q?", meant)
 		}
 	}

@@ -9,17 +9,16 @@ import (
 // A trial run would otherwise delete the source files that the real tree has yet to get.
 // A tree that is new may be a trial too, and only someone who types --cleaner for a single run is taken to know.
 func (s *Settings) guardSources(in Input) {
-	s.TrustsNewTree = in.Flags.Cleaner != nil && *in.Flags.Cleaner && !s.Service.Enable
-	s.NamesOwnTree = in.Flags.OutputDirectory == nil
+	s.TrustsNewTree = s.IsFromFlag("cleaner.enable") && s.Cleaner.Enable && !s.Service.Enable
+	s.NamesOwnTree = len(in.Flags["output-directory"]) == 0
 	if s.NamesOwnTree {
 		return
 	}
-	in.Flags.OutputDirectory = nil
-	own, err := layOver(in)
+	own, err := layOver(in.WithOutput())
 	isSame := err == nil && own.tree() == s.tree()
 	isNamed := err != nil || own.given("paths.output")
 	s.NamesOwnTree, s.NamesOtherTree = isSame && isNamed, !isSame && (isNamed || own.hasLocalTree())
-	if s.Cleaner.Enable && in.Flags.Cleaner == nil && !isSame && isNamed {
+	if s.Cleaner.Enable && !s.IsFromFlag("cleaner.enable") && !isSame && isNamed {
 		s.Cleaner.Enable, s.CleanerHeldBack = false, true
 	}
 }
@@ -34,16 +33,8 @@ func (s *Settings) IsFromFlag(key string) bool { return s.origins[key].rank == f
 
 // tree is equal for settings that write to the same place.
 func (s *Settings) tree() [3]string {
-	where := [3]string{s.Target.Type, "", s.Paths.Output}
-	switch s.Target.Type {
-	case "s3":
-		where[1] = s.Target.S3.Bucket
-	case "azure":
-		where[1] = s.Target.Azure.Container
-	case "local":
-		if absolute, err := filepath.Abs(s.Paths.Output); err == nil {
-			where[2] = absolute
-		}
+	if absolute, err := filepath.Abs(s.Paths.Output); s.Target.Type == "local" && err == nil {
+		return [3]string{s.Target.Type, "", absolute}
 	}
-	return where
+	return [3]string{s.Target.Type, s.Target.Bucket(), s.Paths.Output}
 }

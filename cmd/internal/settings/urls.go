@@ -43,7 +43,6 @@ func (s *Settings) resolveURLs(Input) error {
 func (s *Settings) resolveInputs() error {
 	const key = "paths.inputs"
 	var first location
-	s.Paths.Inputs = slices.Clone(s.Paths.Inputs)
 	for i, text := range s.Paths.Inputs {
 		input := parseLocation(text)
 		if i == 0 {
@@ -88,18 +87,21 @@ func (s *Settings) resolveOutput() error {
 // InputURLs and OutputURL say where the paths really are.
 func (s *Settings) InputURLs() (urls []string) {
 	for _, input := range s.Paths.Inputs {
-		urls = append(urls, s.Source.url(input, strings.Join(s.Source.HDFS.NameNodes, ",")))
+		urls = append(urls, s.Source.url(input))
 	}
 	return urls
 }
 
-func (s *Settings) OutputURL() string { return s.Target.url(s.Paths.Output, "") }
+func (s *Settings) OutputURL() string { return s.Target.url(s.Paths.Output) }
 
-func (s *Storage) url(path, nameNodes string) string {
+func (s *Storage) url(path string) string {
 	if absolute, err := filepath.Abs(path); s.Type == "local" && err == nil {
 		return "file://" + filepath.ToSlash(absolute)
 	}
-	host := map[string]string{"s3": s.S3.Bucket, "azure": s.Azure.Container, "hdfs": nameNodes}[s.Type]
+	host := s.Bucket()
+	if s.Type == "hdfs" {
+		host = strings.Join(s.HDFS.NameNodes, ",")
+	}
 	return s.Type + "://" + host + "/" + strings.TrimPrefix(path, "/")
 }
 
