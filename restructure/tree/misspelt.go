@@ -6,7 +6,6 @@ import (
 	"regexp"
 	"slices"
 	"strings"
-	"sync"
 
 	"github.com/radaroutputrestructure/radar-output-restructure/format/avro"
 	"github.com/radaroutputrestructure/radar-output-restructure/internal/format/convert"
@@ -129,16 +128,13 @@ func (t *Topic) checkOwnSpelling(ctx context.Context) error {
 	if tree.Exclusions == nil {
 		return nil
 	}
-	check, isKnown := t.survey.spellingChecks.Load(t)
-	if !isKnown {
-		check, _ = t.survey.spellingChecks.LoadOrStore(t, sync.OnceValue(func() error {
-			addsNothing := func(entry string) bool {
-				return slices.Equal(t.Exclusions.with(tree.Exclusions(entry)).Fields, t.Exclusions.with(Exclusions{}).Fields)
-			}
-			return t.CheckSpelling(ctx, tree.Exclusions, slices.DeleteFunc(NearEntries(t.Name, tree.NamedTopics), addsNothing))
-		}))
-	}
-	return check.(func() error)()
+	t.spellingCheck.Do(func() {
+		addsNothing := func(entry string) bool {
+			return slices.Equal(t.Exclusions.with(tree.Exclusions(entry)).Fields, t.Exclusions.with(Exclusions{}).Fields)
+		}
+		t.misspelt = t.CheckSpelling(ctx, tree.Exclusions, slices.DeleteFunc(NearEntries(t.Name, tree.NamedTopics), addsNothing))
+	})
+	return t.misspelt
 }
 
 // CheckSpelling refuses to give out what some settings were meant to keep in. It takes their exclusions, and

@@ -29,8 +29,8 @@ type located struct {
 	Folder Participant
 	// Series is the same for all files that may hold the same user's rows.
 	Series string
-	// Step is the time by which it is sorted, after [Topic.OrderByTime].
-	Step  int64
+	// Rank is set while it is sorted by one.
+	Rank  int64
 	Size  int64
 	Entry *catalog.Entry
 	// IsMissing says that the listing lacks it, and IsBack that an erasure had removed it.

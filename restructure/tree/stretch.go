@@ -3,13 +3,13 @@ package tree
 import (
 	"cmp"
 	"context"
+	"errors"
 	"iter"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/radaroutputrestructure/radar-output-restructure/format"
-	"github.com/radaroutputrestructure/radar-output-restructure/internal/sorter"
 	"github.com/radaroutputrestructure/radar-output-restructure/offsets/catalog"
 	"github.com/radaroutputrestructure/radar-output-restructure/restructure/route"
 )
@@ -60,25 +60,20 @@ func compareLocated(a, b *located) int {
 	return timeOrder(a.Match).From.Compare(timeOrder(b.Match).From)
 }
 
-// Stretches yields the outputs that may hold selected rows, by user and then by time, as often as it is called.
+// Stretches yields the [Topic.Files] of a listing, as often as it is called.
 func (t *Topic) Stretches(ctx context.Context) iter.Seq2[Stretch, error] {
 	return func(yield func(Stretch, error) bool) {
-		err := t.Err
-		if err == nil && !t.survey.IsListed && t.Count == 0 {
-			err = t.addEntries(ctx)
-		}
-		if err != nil {
-			yield(Stretch{}, err)
+		if !t.survey.IsListed {
+			yield(Stretch{}, errors.New("only a survey that has listed the tree gives stretches"))
 			return
 		}
 		var open stretcher
 		batch := 0
-		for l, err := range t.files.All() {
+		for file, err := range t.Files(ctx) {
 			if err := cmp.Or(err, context.Cause(ctx)); err != nil {
 				yield(Stretch{}, err)
 				return
 			}
-			file := t.survey.file(l, t)
 			ended := open.add(file)
 			if ended != nil && !yield(Stretch{ended, batch}, nil) {
 				return
@@ -91,53 +86,6 @@ func (t *Topic) Stretches(ctx context.Context) iter.Seq2[Stretch, error] {
 			yield(Stretch{last, batch}, nil)
 		}
 	}
-}
-
-// OrderByTime has the stretches come by the step of time in which they start, and only then by user. That is about
-// the order of the catalog, so a job that writes many entries then writes each page once. All are then one batch.
-func (t *Topic) OrderByTime(step time.Duration) error {
-	byTime := sorter.New(t.survey.tree.TempDir, func(a, b *located) int { return cmp.Compare(a.Step, b.Step) })
-	byUser := t.files
-	defer byUser.Close()
-	t.files = byTime
-	t.sharedFolders[""] = true
-	var open stretcher
-	var start time.Time
-	for l, err := range byUser.All() {
-		if err != nil {
-			return err
-		}
-		open.add(t.survey.file(l, t))
-		if len(open.files) == 1 {
-			start = timeOrder(l.Match).From.Truncate(step)
-		}
-		l.Step = start.Unix()
-		byTime.Add(l)
-		if byTime.Held() < maxHeld {
-			continue
-		}
-		if err := byTime.Spill(); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-// addEntries takes the catalog's word for a listing.
-func (t *Topic) addEntries(ctx context.Context) error {
-	for l, err := range t.candidates(ctx, catalog.Query{}) {
-		if err != nil {
-			return err
-		}
-		t.add(l)
-		if t.files.Held() < maxHeld {
-			continue
-		}
-		if err := t.files.Spill(); err != nil {
-			return err
-		}
-	}
-	return nil
 }
 
 // follows tells that the rows from one stretch on follow those up to the one before it.

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"iter"
 	"log/slog"
 	"maps"
 	"slices"
@@ -60,8 +59,6 @@ type Survey struct {
 	noting  sync.Mutex
 	damaged map[target.Path]bool
 	met     map[Participant]bool
-	// spellingChecks has what makes each topic's, once.
-	spellingChecks sync.Map
 	// metErased says that the warning of erased rows was given.
 	metErased bool
 }
@@ -166,21 +163,6 @@ func (s *Survey) topic(name string) *Topic {
 
 func (s *Survey) sortedTopics() []*Topic {
 	return slices.SortedFunc(maps.Values(s.byName), func(a, b *Topic) int { return cmp.Compare(a.Name, b.Name) })
-}
-
-// Others yields the listed files that are no outputs.
-func (s *Survey) Others() iter.Seq2[*File, error] {
-	return func(yield func(*File, error) bool) {
-		for l, err := range s.others.All() {
-			if err != nil {
-				yield(nil, err)
-				return
-			}
-			if !yield(s.file(l, nil), nil) {
-				return
-			}
-		}
-	}
 }
 
 // Close frees the temporary files.

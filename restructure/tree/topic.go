@@ -43,6 +43,9 @@ type Topic struct {
 	sieve    *catalog.Sieve
 	// exactTimes tells that the times in the catalog are each a row's, and in UTC.
 	exactTimes func() bool
+	// misspelt is what the spelling check has found.
+	spellingCheck sync.Once
+	misspelt      error
 
 	files *sorter.Sorter[located]
 	// firstUsers has one user of each folder, and sharedFolders those folders that have more. The blank one is that of any user.
@@ -140,23 +143,6 @@ func (t *Topic) entriesInTime(ctx context.Context, query catalog.Query) iter.Seq
 // File gives the output of an entry, as the catalog has it. It may be called concurrently.
 func (t *Topic) File(entry catalog.Entry) *File {
 	return t.survey.file(t.survey.recogniser.locateEntry(t.Name, &entry), t)
-}
-
-// Files yields those of [Topic.Stretches], one by one.
-func (t *Topic) Files(ctx context.Context) iter.Seq2[*File, error] {
-	return func(yield func(*File, error) bool) {
-		for stretch, err := range t.Stretches(ctx) {
-			if err != nil {
-				yield(nil, err)
-				return
-			}
-			for _, file := range stretch.Files {
-				if !yield(file, nil) {
-					return
-				}
-			}
-		}
-	}
 }
 
 // add keeps an output for [Topic.Stretches].
