@@ -117,7 +117,7 @@ func TestARowHasTheTimeByWhichItWasRouted(t *testing.T) {
 			cells = append(cells, format.Cell{Name: c.cells[i], Text: []byte(c.cells[i+1])})
 		}
 		got, ok := templateToMatch(t, "", map[string]string{"timeField": c.field, "timeUnit": c.unit}).RowTime(cells, hour)
-		if !ok || got.Sub(time.Unix(0, 0)) != c.want {
+		if !ok || got != c.want.Milliseconds() {
 			t.Errorf("%q gives %v, %v", c.cells, got, ok)
 		}
 	}

@@ -1,8 +1,6 @@
 package route
 
 import (
-	"bytes"
-	"math"
 	"slices"
 	"strconv"
 	"strings"
@@ -12,81 +10,59 @@ import (
 	"github.com/radaroutputrestructure/radar-output-restructure/format/avro"
 )
 
-// RowTime gives the time of a row that was read back from a file with that span. Cells do not
+// This file reads the owner and the time of a row from its cells. That serves a job which must keep the row's
+// bytes, or has no schema for it: of an extract, a stray file or an output that a run has just found.
+
+// RowTime gives the Unix milliseconds by which a row was routed to a file with that span. Cells do not
 // show all that a schema does, so a field whose time is outside the span is ignored.
-func (t *Template) RowTime(cells []format.Cell, span Span) (time.Time, bool) {
+func (t *Template) RowTime(cells []format.Cell, span Span) (millis int64, ok bool) {
 	for i := range t.timeFields {
-		cell := findCell(cells, t.timeFields[i].name)
-		if at, ok := t.timeFields[i].within(span, cell); ok {
-			return at, true
+		if millis, ok := t.timeFields[i].within(span, findCell(cells, t.timeFields[i].name)); ok {
+			return millis, true
 		}
 	}
 	for _, field := range t.timeFields {
-		cell := findCell(cells, field.name)
-		if at, ok := field.inJSON().within(span, cell); ok {
-			return at, true
+		if millis, ok := field.inJSON().within(span, findCell(cells, field.name)); ok {
+			return millis, true
 		}
 	}
-	return time.Time{}, false
+	return 0, false
 }
 
 // within also tries the units of logical types, of which a cell does not tell.
-func (f *timeField) within(span Span, cell format.Cell) (time.Time, bool) {
-	at, ok := f.inUnit(span, cell)
-	if !f.chosen && f.rules == FirstRules || ok && (isPlausible(at) || span != Always()) {
-		return at, ok
+func (f *timeField) within(span Span, cell format.Cell) (int64, bool) {
+	isLikely := func(millis int64) bool { return span != Always() || isPlausible(time.UnixMilli(millis)) }
+	millis, ok := f.fromCell(cell)
+	ok = ok && span.Holds(time.UnixMilli(millis))
+	if !f.chosen && f.rules == FirstRules || ok && isLikely(millis) {
+		return millis, ok
 	}
 	other := timeField{kinds: numbers}
 	for _, other.unit = range []time.Duration{time.Millisecond, time.Microsecond, time.Nanosecond, day} {
-		if typed, found := other.inUnit(span, cell); found && (isPlausible(typed) || span != Always()) {
+		if typed, found := other.fromCell(cell); found && span.Holds(time.UnixMilli(typed)) && isLikely(typed) {
 			return typed, true
 		}
 	}
-	return at, ok
+	return millis, ok
 }
 
-func (f *timeField) inUnit(span Span, cell format.Cell) (time.Time, bool) {
-	routed, exact, ok := f.fromCell(cell)
-	if span.Holds(exact) {
-		return exact, ok
-	}
-	return routed, ok && span.Holds(routed)
-}
-
-// fromCell gives the time in whole milliseconds, by which the row was routed, and as it was meant.
-func (f *timeField) fromCell(cell format.Cell) (routed, exact time.Time, ok bool) {
+// fromCell is to a cell what read is to a record. Whole numbers are the only ones that are printed without a point.
+func (f *timeField) fromCell(cell format.Cell) (millis int64, ok bool) {
 	text := string(cell.Text)
 	if text == "" {
-		return routed, exact, false
+		return 0, false
 	}
-	if t, ok, _ := f.parse(text); ok {
-		return t.UTC(), t.UTC(), true
+	if at, ok, _ := f.parse(text); ok || cell.Kind == format.String {
+		return at.UnixMilli(), ok
 	}
-	// Whole numbers are the only ones that are printed without a point.
-	kind := avro.Long
-	if bytes.ContainsRune(cell.Text, '.') {
-		kind = avro.Double
-	}
-	if cell.Kind == format.String || f.kinds&(1<<kind) == 0 {
-		return routed, exact, false
-	}
-	perSecond := int64(time.Second / f.unit)
-	if kind == avro.Long {
+	if !strings.Contains(text, ".") {
 		v, err := strconv.ParseInt(text, 10, 64)
-		millis, ok := toMillis(v, f.unit)
-		if f.unit == day {
-			return time.UnixMilli(millis).UTC(), time.UnixMilli(millis).UTC(), ok && err == nil
-		}
-		return time.UnixMilli(millis).UTC(), time.Unix(v/perSecond, v%perSecond*int64(f.unit)).UTC(), ok && err == nil
+		millis, ok = toMillis(v, f.unit)
+		return millis, ok && err == nil && f.kinds&(1<<avro.Long) != 0
 	}
 	v, err := strconv.ParseFloat(text, 64)
-	millis, ok := floatToMillis(v, f.unit)
-	if f.unit == day { // which is counted in whole numbers
-		return routed, exact, false
-	}
-	// A double holds today's times to a quarter of a microsecond, so rounding undoes its error.
-	seconds, fraction := math.Modf(v / float64(perSecond))
-	return time.UnixMilli(millis).UTC(), time.Unix(int64(seconds), int64(math.Round(fraction*1e6))*1000).UTC(), ok && err == nil
+	millis, ok = floatToMillis(v, f.unit)
+	return millis, ok && err == nil && f.kinds&(1<<avro.Double) != 0 && f.unit != day // which is counted in whole numbers
 }
 
 // RowIDs gives the IDs in a row that was read back from a file. What is missing is blank.

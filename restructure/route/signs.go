@@ -146,9 +146,9 @@ func RowReceived(cells []format.Cell) int64 { return CellReceived(findCell(cells
 
 // CellReceived takes the cell of a timeReceived.
 func CellReceived(cell format.Cell) int64 {
-	at, ok := receivedTime.within(Always(), cell)
+	millis, ok := receivedTime.within(Always(), cell)
 	if !ok {
 		return 0
 	}
-	return at.UnixMilli()
+	return millis
 }

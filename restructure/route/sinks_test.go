@@ -61,7 +61,7 @@ func TestALogicalTypeGivesTheUnitOfTheTimeField(t *testing.T) {
 			t.Errorf("%s gives %d, %v", logical, millis, ok)
 		}
 		for _, span := range []route.Span{{From: midnight, Until: midnight.Add(time.Hour)}, route.Always()} {
-			if at, ok := template.RowTime(cellsOf(t, schema, record), span); !at.Equal(midnight) || !ok {
+			if at, ok := template.RowTime(cellsOf(t, schema, record), span); at != midnight.UnixMilli() || !ok {
 				t.Errorf("a row with a %s gives %v, %v", logical, at, ok)
 			}
 		}
@@ -75,7 +75,7 @@ func TestOnlyInJSONMayTheTimeBeALong(t *testing.T) {
 		if millis, ok := routerOf(t, template, "t", schema).Time(record); ok != want || ok && millis != 3_600_000 {
 			t.Errorf("%s gives %d, %v", name, millis, ok)
 		}
-		if at, ok := template.RowTime(cellsOf(t, schema, record), route.Always()); at.Unix() != 3600 || !ok {
+		if at, ok := template.RowTime(cellsOf(t, schema, record), route.Always()); at != 3_600_000 || !ok {
 			t.Errorf("its row gives %v, %v", at, ok)
 		}
 	}

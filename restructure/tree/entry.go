@@ -7,7 +7,6 @@ import (
 	"io"
 	"slices"
 	"sync"
-	"time"
 
 	"github.com/zeebo/xxh3"
 
@@ -71,8 +70,7 @@ func (f Found) Scan(ctx context.Context, file *Output) (entry catalog.Entry, err
 	err = file.EachRow(ctx, func(row []byte) error {
 		cells = layout.Cells(cells, row)
 		entry.Rows++
-		at, known := f.rowTime(cells)
-		entry.Add(at.UnixMilli(), known)
+		entry.Add(f.rowTime(cells))
 		// The path stands in for a column that is excluded.
 		project, user := f.Template.RowIDs(cells)
 		participant := catalog.Participant{Project: cmp.Or(project, idInPath(f.Match.ProjectID)), User: cmp.Or(user, idInPath(f.Match.UserID))}
@@ -86,15 +84,15 @@ func (f Found) Scan(ctx context.Context, file *Output) (entry catalog.Entry, err
 }
 
 // rowTime gives the time by which a row was routed to the file.
-func (f Found) rowTime(cells []format.Cell) (time.Time, bool) {
+func (f Found) rowTime(cells []format.Cell) (millis int64, known bool) {
 	if f.Match.Timeless {
-		return time.Time{}, false
+		return 0, false
 	}
-	at, known := f.Template.RowTime(cells, f.Match.Span)
+	millis, known = f.Template.RowTime(cells, f.Match.Span)
 	if !known && f.Match.Span != route.Always() { // the field that routed it is excluded, and it must still be in exactly one day
-		return f.Match.Span.From, true
+		return f.Match.Span.From.UnixMilli(), true
 	}
-	return at, known
+	return millis, known
 }
 
 // Matches tells whether the file has the bytes that an entry, which may be nil, says.

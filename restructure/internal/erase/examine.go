@@ -151,8 +151,8 @@ func (j *rowJudge) judge(cells []format.Cell) (f fate) {
 		j.meet(owner)
 	}
 	f.isUnnamed = j.isUnnamed && (owner.User != "" || len(row.Users) == 0 || slices.Contains(row.Users, ""))
-	at, timed := s.Template.RowTime(cells, s.Match.Span)
-	row.Millis, row.Timed = at.UnixMilli(), timed && !s.Match.Timeless
+	millis, timed := s.Template.RowTime(cells, s.Match.Span)
+	row.Millis, row.Timed = millis, timed && !s.Match.Timeless
 	if j.has(func(one catalog.Erasure) bool { return one.ByAge }) {
 		row.Received = route.RowReceived(cells)
 	}

@@ -59,8 +59,8 @@ func (e *erasure) rewrite(ctx context.Context, change *journal.Change, s *suspec
 		for _, user := range judge.row.Users {
 			users[user] = true
 		}
-		if at, known := s.Template.RowTime(cells, s.Match.Span); known || !old.Timed || old.Timeless {
-			entry.Add(at.UnixMilli(), known && !s.Match.Timeless)
+		if millis, known := s.Template.RowTime(cells, s.Match.Span); known || !old.Timed || old.Timeless {
+			entry.Add(millis, known && !s.Match.Timeless)
 		} else { // the field that has its time is excluded
 			entry.Merge(old.Times)
 		}
