@@ -198,7 +198,7 @@ func (t *typing) schemaInFile(ctx context.Context, at target.Path) (string, erro
 	if known {
 		return text, nil
 	}
-	content, err := t.readSchemaFile(ctx, at)
+	content, _, err := t.tree.ReadSchemaFile(ctx, at)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return "", fmt.Errorf("%v: %w", at, err)
 	}
@@ -215,13 +215,15 @@ func (t *typing) schemaInFile(ctx context.Context, at target.Path) (string, erro
 	return text, nil
 }
 
-func (t *typing) readSchemaFile(ctx context.Context, at target.Path) ([]byte, error) {
-	file, err := t.tree.Target.Open(ctx, at)
+// ReadSchemaFile also gives the version that a commit names to replace it.
+func (t Tree) ReadSchemaFile(ctx context.Context, at target.Path) (text []byte, version string, _ error) {
+	file, err := t.Target.Open(ctx, at)
 	if err != nil {
-		return nil, err
+		return nil, "", err
 	}
 	defer func() { _ = file.Close() }()
-	return io.ReadAll(io.NewSectionReader(file, 0, min(file.Size(), maxSchemaFile)))
+	text, err = io.ReadAll(io.NewSectionReader(file, 0, min(file.Size(), maxSchemaFile)))
+	return text, file.Version(), err
 }
 
 // Schemas gives those that the topic's rows were written with, as far as the state and the schema files tell, less the exclusions.

@@ -23,12 +23,12 @@ const maxRounds = 10
 
 // eraseFiles carries out a plan, and makes another until nothing is left to do. The last proves those
 // before it, and finds what others have committed or set aside meanwhile.
-func (e *erasure) eraseFiles(ctx context.Context, suspects []*suspect) error {
-	if len(suspects) == 0 && e.isPlanCurrent {
+func (e *erasure) eraseFiles(ctx context.Context) error {
+	if len(e.planned) == 0 && e.isPlanCurrent {
 		return nil
 	}
 	for range maxRounds {
-		for _, s := range suspects {
+		for _, s := range e.planned {
 			if _, counted := e.files[s.Path]; !counted {
 				e.files[s.Path] = ErasedFile{Path: s.Path.String(), Topic: s.Match.Topic, Rows: s.rows.goneCount(), Rewritten: s.keeps}
 			}
@@ -36,22 +36,21 @@ func (e *erasure) eraseFiles(ctx context.Context, suspects []*suspect) error {
 		if e.DryRun {
 			return nil
 		}
-		err := e.commitAll(ctx, suspects)
-		if err == nil {
-			suspects, err = e.planFiles(ctx)
+		if err := e.commitAll(ctx); err != nil {
+			return err
 		}
-		if err != nil || len(suspects) == 0 {
+		if err := e.planFiles(ctx); err != nil || len(e.planned) == 0 {
 			return err
 		}
 	}
 	return errors.New("the erased rows keep coming back: does another program write those files?")
 }
 
-func (e *erasure) commitAll(ctx context.Context, suspects []*suspect) error {
+func (e *erasure) commitAll(ctx context.Context) error {
 	// Files in doubt go first, as after a kill only the files beside them may show whose they are.
-	slices.SortStableFunc(suspects, func(a, b *suspect) int { return cmp.Compare(b.doubt, a.doubt) })
+	slices.SortStableFunc(e.planned, func(a, b *suspect) int { return cmp.Compare(b.doubt, a.doubt) })
 	byJournal := map[string][]*suspect{}
-	for _, s := range suspects {
+	for _, s := range e.planned {
 		byJournal[s.journal] = append(byJournal[s.journal], s)
 	}
 	// For the same reason, the stray journal sorts first.

@@ -39,13 +39,17 @@ type erasure struct {
 	// isPlanCurrent says that nobody has written the tree between the first survey and the commits that put the erasure in force.
 	isPlanCurrent bool
 
+	// planned are the files of the tree that must change, by the latest survey, and sources the source files.
+	planned []*suspect
+	sources []*sourceFile
+
 	// survey is the latest. It is closed, and still places paths.
 	survey *tree.Survey
 	// settled has the files that need no further look, and folders what is known of whose rows each holds.
 	settled map[sighting]bool
 	folders map[target.Path]holders
 	damaged map[target.Path]bool
-	schemas map[string]*topicSchemas
+	schemas map[string]topicSchemas
 	// met are all whom the tree or the sources have, and metTopics likewise.
 	met       map[catalog.Participant]bool
 	metTopics map[string]bool
@@ -64,9 +68,9 @@ type erasure struct {
 func Erase(ctx context.Context, options Options) (Receipt, error) {
 	typed := options
 	options.Users, options.Projects, options.Topics = trimmed(options.Users), trimmed(options.Projects), trimmed(options.Topics)
-	e, planned, err := planSelection(ctx, options)
+	e, err := planSelection(ctx, options)
 	if err == nil && len(e.receipt.Unmatched) > 0 && e.hasMetAll(typed) { // so the spaces are part of the IDs
-		e, planned, err = planSelection(ctx, typed)
+		e, err = planSelection(ctx, typed)
 	}
 	if err != nil {
 		return Receipt{}, err
@@ -75,31 +79,31 @@ func Erase(ctx context.Context, options Options) (Receipt, error) {
 		return Receipt{}, e.refuseUnmatched()
 	}
 	e.receipt.Users, e.receipt.Projects = e.Users, e.Projects
-	return e.execute(ctx, planned)
+	return e.execute(ctx)
 }
 
-func planSelection(ctx context.Context, options Options) (*erasure, plan, error) {
+func planSelection(ctx context.Context, options Options) (*erasure, error) {
 	selected, err := options.erasures()
 	if err != nil {
-		return nil, plan{}, err
+		return nil, err
 	}
-	e, planned, err := makePlan(ctx, options, selected, tree.Listed)
+	e, err := makePlan(ctx, options, selected, tree.Listed)
 	if err == nil {
-		err = cmp.Or(e.checkTimes(ctx), e.checkInputs(planned))
+		err = cmp.Or(e.checkTimes(ctx), e.checkInputs())
 	}
 	if err == nil {
 		e.receipt.Unmatched, err = e.unmatched(ctx)
 	}
-	return e, planned, err
+	return e, err
 }
 
 // Enforce is the [job.Eraser].
 func Enforce(ctx context.Context, from tree.Tree, registry offsets.Registry, log *slog.Logger, selected []catalog.Erasure) (changed int, undecided map[string]string, _ error) {
-	e, planned, err := makePlan(ctx, Options{Tree: from, Registry: registry, Log: log}, selected, tree.Listed)
+	e, err := makePlan(ctx, Options{Tree: from, Registry: registry, Log: log}, selected, tree.Listed)
 	if err != nil {
 		return 0, nil, err
 	}
-	receipt, err := e.execute(ctx, planned)
+	receipt, err := e.execute(ctx)
 	return len(receipt.Files), e.undecided, err
 }
 
@@ -110,28 +114,22 @@ func Expire(ctx context.Context, options Options, before map[string]int64, listi
 	for topic, until := range before {
 		selected = append(selected, catalog.Expiry(topic, until))
 	}
-	e, planned, err := makePlan(ctx, options, selected, listing)
+	e, err := makePlan(ctx, options, selected, listing)
 	if err != nil {
 		return Receipt{}, err
 	}
 	isDue := func(one catalog.Erasure) bool {
-		return slices.ContainsFunc(planned.files, func(s *suspect) bool { return s.Match.Topic == one.Topic })
+		return slices.ContainsFunc(e.planned, func(s *suspect) bool { return s.Match.Topic == one.Topic })
 	}
 	e.selected = slices.DeleteFunc(slices.Clone(selected), func(one catalog.Erasure) bool { return !isDue(one) })
 	if len(e.selected) == 0 {
 		return e.finalReceipt(), nil
 	}
-	return e.execute(ctx, planned)
-}
-
-// plan is what must change.
-type plan struct {
-	files   []*suspect
-	sources []*sourceFile
+	return e.execute(ctx)
 }
 
 // makePlan changes nothing.
-func makePlan(ctx context.Context, options Options, selected []catalog.Erasure, listing tree.Listing) (_ *erasure, planned plan, err error) {
+func makePlan(ctx context.Context, options Options, selected []catalog.Erasure, listing tree.Listing) (*erasure, error) {
 	options.Log = cmp.Or(options.Log, slog.Default())
 	options.Tree.Log = options.Log
 	if options.Observe == nil {
@@ -146,34 +144,30 @@ func makePlan(ctx context.Context, options Options, selected []catalog.Erasure, 
 	}
 	e.Tree.Journal = e.journal
 	if sees, err := journal.SeesState(ctx, e.state.Target); err != nil || !sees {
-		return nil, planned, cmp.Or(err, errStateUnseen)
+		return nil, cmp.Or(err, errStateUnseen)
 	}
 	looking := e.state
 	looking.ReadOnly = true
 	if _, err := journal.Identify(ctx, looking); err != nil {
-		return nil, planned, err
+		return nil, err
 	}
 	recorded, err := catalog.ReadErasures(ctx, e.state.Target)
 	if err != nil {
-		return nil, planned, err
+		return nil, err
 	}
 	e.scope = newScope(selected, recorded)
-	planned.files, err = e.planFiles(ctx)
-	if err == nil && e.Source != nil {
-		planned.sources, err = e.planSources(ctx)
+	if err := e.planFiles(ctx); err != nil {
+		return nil, err
 	}
-	return e, planned, err
+	return e, e.planSources(ctx)
 }
 
-func (e *erasure) execute(ctx context.Context, planned plan) (Receipt, error) {
+func (e *erasure) execute(ctx context.Context) (Receipt, error) {
 	for _, left := range e.Left {
 		e.leave(left.Path, left.Cause)
 	}
 	for _, step := range []func(context.Context) error{
-		func(ctx context.Context) error { return e.begin(ctx, planned.files) },
-		func(ctx context.Context) error { return e.eraseFiles(ctx, planned.files) },
-		func(ctx context.Context) error { return e.eraseSources(ctx, planned.sources) },
-		e.eraseNames, e.eraseTables, e.eraseOldVersions, e.finish,
+		e.begin, e.eraseFiles, e.eraseSources, e.eraseNames, e.eraseTables, e.eraseOldVersions, e.finish,
 	} {
 		if err := step(ctx); err != nil {
 			return Receipt{}, err
@@ -183,7 +177,7 @@ func (e *erasure) execute(ctx context.Context, planned plan) (Receipt, error) {
 }
 
 // begin records the erasure, and makes a commit in each journal. From then on, nobody commits a row of it.
-func (e *erasure) begin(ctx context.Context, planned []*suspect) error {
+func (e *erasure) begin(ctx context.Context) error {
 	now := time.Now().UTC().Truncate(time.Second)
 	if e.DryRun {
 		e.since = now
@@ -196,7 +190,7 @@ func (e *erasure) begin(ctx context.Context, planned []*suspect) error {
 		return err
 	}
 	rows := map[catalog.Erasure]int64{}
-	for _, s := range planned {
+	for _, s := range e.planned {
 		for by, count := range s.rows.gone {
 			rows[by] += count
 		}

@@ -32,9 +32,9 @@ func (e *erasure) checkTimes(ctx context.Context) error {
 }
 
 // checkInputs knows that the cleaner always leaves the newest file. Only an erasure takes that, and its rows are then gone from the tree too.
-func (e *erasure) checkInputs(planned plan) error {
+func (e *erasure) checkInputs() error {
 	seemEmpty := e.inputs != nil && !e.KeepSources && len(e.inputs.Topics) == 0 && len(e.inputs.Skipped) == 0
-	if seemEmpty && len(planned.files) > 0 && slices.ContainsFunc(e.survey.Topics, func(t *tree.Topic) bool { return t.Journal.Ledger.Len() > 0 }) {
+	if seemEmpty && len(e.planned) > 0 && slices.ContainsFunc(e.survey.Topics, func(t *tree.Topic) bool { return t.Journal.Ledger.Len() > 0 }) {
 		return tree.Usagef("the inputs %q have none of the source files that the tree knows: mount their volume or, if the files are gone, give --sources=false", e.Inputs)
 	}
 	return nil

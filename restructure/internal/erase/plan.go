@@ -102,8 +102,8 @@ func (s *suspect) times() catalog.Times {
 	return catalog.Times{First: math.MinInt64, Last: math.MaxInt64, Timed: true, Timeless: true}
 }
 
-// planFiles surveys the tree, reads the files that are not settled, and gives those that must change.
-func (e *erasure) planFiles(ctx context.Context) (suspects []*suspect, err error) {
+// planFiles surveys the tree, reads the files that are not settled, and keeps those that must change.
+func (e *erasure) planFiles(ctx context.Context) (err error) {
 	var selection tree.Selection
 	for _, one := range e.selected {
 		if e.isByAge() {
@@ -112,11 +112,11 @@ func (e *erasure) planFiles(ctx context.Context) (suspects []*suspect, err error
 	}
 	e.survey, err = e.Tree.Survey(ctx, selection, e.listing)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	defer e.survey.Close()
 	e.Tree.Buckets = e.survey.Buckets // as the catalog may stop naming one
-	e.schemas = map[string]*topicSchemas{}
+	e.planned, e.schemas = nil, map[string]topicSchemas{}
 	for _, topic := range e.survey.Topics {
 		e.metTopics[topic.Name], e.schemas[topic.Name] = true, e.readSchemas(topic)
 	}
@@ -125,49 +125,42 @@ func (e *erasure) planFiles(ctx context.Context) (suspects []*suspect, err error
 		if topic.HasState {
 			journal = topic.Name
 		}
-		suspects, err = e.examineAll(ctx, suspects, journal, topic.Files(ctx))
-		if err := cmp.Or(err, topic.DamagedPage); err != nil {
-			return nil, fmt.Errorf("%s: %w", topic.Name, err)
+		if err := cmp.Or(e.examineAll(ctx, journal, topic.Files(ctx)), topic.DamagedPage); err != nil {
+			return fmt.Errorf("%s: %w", topic.Name, err)
 		}
 	}
-	suspects, err = e.examineAll(ctx, suspects, strayJournal, e.survey.Others())
-	if err != nil {
-		return nil, err
+	if err := e.examineAll(ctx, strayJournal, e.survey.Others()); err != nil {
+		return err
 	}
-	e.askPaths(suspects)
-	return slices.DeleteFunc(suspects, func(s *suspect) bool { return !e.decide(s) }), nil
+	e.askPaths(e.planned)
+	e.planned = slices.DeleteFunc(e.planned, func(s *suspect) bool { return !e.decide(s) })
+	return nil
 }
 
-// examineAll appends the files that need a decision.
-func (e *erasure) examineAll(ctx context.Context, suspects []*suspect, journal string, files iter.Seq2[*tree.File, error]) ([]*suspect, error) {
-	var waiting []*suspect
-	flush := func() error {
-		err := e.examineSome(ctx, waiting)
-		for _, s := range waiting {
-			if s.doubt != noDoubt || s.rows.matters() || s.narrows || e.listsGone(s) {
+// examineAll adds to the plan the files that need a decision.
+func (e *erasure) examineAll(ctx context.Context, journal string, files iter.Seq2[*tree.File, error]) error {
+	for some, err := range parallel.Chunks(files, examinedAtOnce) {
+		if err != nil {
+			return err
+		}
+		var suspects []*suspect
+		for _, file := range some {
+			if s := e.newSuspect(file, journal, e.state.Target); e.isSuspect(s) {
 				suspects = append(suspects, s)
+			}
+		}
+		if err := e.examineSome(ctx, suspects); err != nil {
+			return err
+		}
+		for _, s := range suspects {
+			if s.doubt != noDoubt || s.rows.matters() || s.narrows || e.listsGone(s) {
+				e.planned = append(e.planned, s)
 			} else if s.version != "" {
 				e.settled[s.sighting()] = true
 			}
 		}
-		waiting = nil
-		return err
 	}
-	for file, err := range files {
-		if err != nil {
-			return nil, err
-		}
-		if s := e.newSuspect(file, journal, e.state.Target); e.isSuspect(s) {
-			waiting = append(waiting, s)
-		}
-		if len(waiting) == examinedAtOnce {
-			if err := flush(); err != nil {
-				return nil, err
-			}
-		}
-	}
-	err := flush()
-	return suspects, err
+	return nil
 }
 
 // isSuspect notes what the survey tells of a file. It clears one by its IDs only if both its path and its entry say that it is of others.
@@ -201,7 +194,7 @@ func (e *erasure) mayHaveID(s *suspect) bool {
 	mayBeSelected := func(p catalog.Participant) bool {
 		return e.has(func(one catalog.Erasure) bool { return mayBe(one, p) })
 	}
-	return slices.ContainsFunc(s.Entry.Participants, mayBeSelected) || e.schemas[s.Match.Topic].mayName(s.Entry)
+	return slices.ContainsFunc(s.Entry.Participants, mayBeSelected) || e.mayName(s.Match.Topic, s.Entry)
 }
 
 // mayBeInScope goes by a file's topic and times. A file that is of no known topic is only of interest for its IDs.

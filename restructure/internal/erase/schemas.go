@@ -5,7 +5,6 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
-	"io"
 	"maps"
 	"slices"
 
@@ -19,18 +18,14 @@ import (
 
 // This file finds the schemas whose rows may name an erased ID anywhere, and takes out the fields that a JSON key has named after one.
 
-// maxSchemaFile bounds what is read of one.
-const maxSchemaFile = 16 << 20
-
-// topicSchemas is what the writer schemas of a topic tell. Nil has none.
+// topicSchemas is what the writer schemas of a topic tell. The zero value has none.
 type topicSchemas struct {
-	*scope
 	// withUsers have a userId beside the owner's, and withID a field that is named after an erased ID. Both are by their own ID.
 	withUsers, withID map[string]bool
 }
 
-func (e *erasure) readSchemas(topic *tree.Topic) *topicSchemas {
-	t := &topicSchemas{e.scope, map[string]bool{}, map[string]bool{}}
+func (e *erasure) readSchemas(topic *tree.Topic) topicSchemas {
+	t := topicSchemas{map[string]bool{}, map[string]bool{}}
 	for id, text := range topic.Journal.Catalog.WriterSchemas() {
 		schema, err := avro.ParseSchema([]byte(text))
 		if err != nil || e.Tree.Template(topic.Name).NewSigns(schema, nil).NamesOthers() {
@@ -51,24 +46,16 @@ func mayUse(entry *catalog.Entry, schemas map[string]bool) bool {
 	return slices.ContainsFunc(entry.Schemas, func(id string) bool { return schemas[id] })
 }
 
-func (t *topicSchemas) namesOthers(entry *catalog.Entry) bool {
-	return t != nil && mayUse(entry, t.withUsers)
-}
-func (t *topicSchemas) hasIDField(entry *catalog.Entry) bool {
-	return t != nil && mayUse(entry, t.withID)
-}
+func (t topicSchemas) namesOthers(entry *catalog.Entry) bool { return mayUse(entry, t.withUsers) }
+func (t topicSchemas) hasIDField(entry *catalog.Entry) bool  { return mayUse(entry, t.withID) }
 
 // mayName tells that a file of others may have an erased ID all the same.
-func (t *topicSchemas) mayName(entry *catalog.Entry) bool {
-	switch {
-	case t == nil:
-		return false
-	case t.hasIDField(entry):
-		return true
-	case entry != nil && entry.Mentioned != nil:
-		return slices.ContainsFunc(entry.Mentioned, t.isID)
+func (e *erasure) mayName(topic string, entry *catalog.Entry) bool {
+	schemas := e.schemas[topic]
+	if entry != nil && entry.Mentioned != nil {
+		return schemas.hasIDField(entry) || slices.ContainsFunc(entry.Mentioned, e.isID)
 	}
-	return t.namesOthers(entry)
+	return schemas.hasIDField(entry) || schemas.namesOthers(entry)
 }
 
 // withoutIDFields takes the text of a schema. Only one that was inferred from JSON has fields that its data has named.
@@ -135,13 +122,9 @@ func (e *erasure) stripSchemaFiles(ctx context.Context) error {
 }
 
 func (e *erasure) stripSchemaFile(ctx context.Context, at target.Path) error {
-	file, err := e.state.Target.Open(ctx, at)
+	text, version, err := e.Tree.ReadSchemaFile(ctx, at)
 	if err != nil {
 		return unlessMissing(err)
-	}
-	text, err := io.ReadAll(io.NewSectionReader(file, 0, min(file.Size(), maxSchemaFile)))
-	if err := cmp.Or(err, file.Close()); err != nil {
-		return err
 	}
 	stripped, changed := e.withoutIDFields(text)
 	if !changed {
@@ -149,7 +132,7 @@ func (e *erasure) stripSchemaFile(ctx context.Context, at target.Path) error {
 	}
 	e.files[at] = ErasedFile{Path: at.String(), Rewritten: true}
 	return e.update(ctx, strayJournal, func(_ context.Context, change *journal.Change) error {
-		return change.Stage(at, file.Version(), func(content target.Content) error {
+		return change.Stage(at, version, func(content target.Content) error {
 			_, err := content.Write(stripped)
 			return err
 		})

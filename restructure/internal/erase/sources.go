@@ -29,22 +29,18 @@ type sourceFile struct {
 	err  error
 }
 
-func (e *erasure) planSources(ctx context.Context) (_ []*sourceFile, err error) {
-	if e.KeepSources && e.hasMetAll(e.Options) {
-		return nil, nil
+func (e *erasure) planSources(ctx context.Context) (err error) {
+	if e.Source == nil || e.KeepSources && e.hasMetAll(e.Options) {
+		return nil
 	}
 	e.inputs, err = source.NewIndex(e.Source, e.Inputs, e.Index).List(ctx)
 	if err == nil {
 		err = errors.Join(e.inputs.Missing...)
 	}
-	if err != nil {
-		return nil, err
+	if err == nil {
+		e.sources, err = e.siftAll(ctx, e.Source, e.inputs)
 	}
-	files, err := e.siftAll(ctx, e.Source, e.inputs)
-	if e.KeepSources {
-		return nil, err
-	}
-	return files, err
+	return err
 }
 
 func filesOf(listing *source.Listing) []*source.File {
@@ -138,23 +134,23 @@ func (e *erasure) theirSources() func(path string) bool {
 	}
 }
 
-func (e *erasure) eraseSources(ctx context.Context, files []*sourceFile) error {
+func (e *erasure) eraseSources(ctx context.Context) error {
 	if e.Source == nil || e.KeepSources {
 		return nil
 	}
 	if !e.DryRun {
-		if err := cmp.Or(source.RemoveDrafts(ctx, e.Source, e.Inputs), e.recordEnds(ctx, files)); err != nil {
+		if err := cmp.Or(source.RemoveDrafts(ctx, e.Source, e.Inputs), e.recordEnds(ctx)); err != nil {
 			return err
 		}
 	}
-	err := parallel.Each(ctx, parallelSources, files, func(ctx context.Context, file *sourceFile) error {
+	err := parallel.Each(ctx, parallelSources, e.sources, func(ctx context.Context, file *sourceFile) error {
 		file.err = unlessMissing(e.eraseSource(ctx, file))
 		return context.Cause(ctx)
 	})
 	if err != nil {
 		return err
 	}
-	for _, file := range files {
+	for _, file := range e.sources {
 		e.noteSource(file)
 	}
 	if err := e.nameUnread(ctx, e.Source, e.inputs, ""); err != nil {
@@ -183,9 +179,9 @@ func (e *erasure) noteSource(file *sourceFile) {
 
 // recordEnds lets the ledger know how far the offsets of files reach that are about to lose records. A run would otherwise
 // miss that one overlaps the next, and take the records that both have twice.
-func (e *erasure) recordEnds(ctx context.Context, files []*sourceFile) error {
+func (e *erasure) recordEnds(ctx context.Context) error {
 	byTopic := map[string][]*sourceFile{}
-	for _, file := range files {
+	for _, file := range e.sources {
 		if file.err == nil && file.erased.Len() > 0 && !file.goes && file.Partition >= 0 && file.End < 0 {
 			byTopic[file.Topic] = append(byTopic[file.Topic], file)
 		}

@@ -97,7 +97,7 @@ func (e *erasure) deleteOldFiles(ctx context.Context, bucket string) error {
 	histories, err := e.state.Target.Histories(ctx, bucket, func(name string) bool {
 		s := place(name, nil)
 		_, wasChanged := e.files[s.Path]
-		mayBeTheirs := !e.isOthersPath(s.Match) || e.mention.MatchString(name) || e.schemas[s.Match.Topic].mayName(nil)
+		mayBeTheirs := !e.isOthersPath(s.Match) || e.mention.MatchString(name) || e.mayName(s.Match.Topic, nil)
 		return wasChanged || mayBeTheirs && e.mayBeInScope(s)
 	})
 	if err != nil {
