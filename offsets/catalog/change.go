@@ -17,8 +17,8 @@ type Change struct {
 	number int64
 	adding sync.Mutex
 	stored Stored
-	// isDue has the commit made even without entries.
-	isDue bool
+	// mayWait says that being an erasure's is no reason to commit.
+	mayWait bool
 }
 
 // NewChange starts that of the commit with a number.
@@ -36,7 +36,7 @@ func (c *Change) Stored() Stored { return c.stored }
 // IsEmpty tells that there is nothing to commit.
 func (c *Change) IsEmpty() bool {
 	s := &c.stored
-	return len(s.Entries)+len(s.Shapes)+len(s.DroppedPages) == 0 && s.Coverage == "" && !c.isDue
+	return len(s.Entries)+len(s.Shapes)+len(s.DroppedPages) == 0 && s.Coverage == "" && (s.LastErasure == 0 || c.mayWait)
 }
 
 // Enter puts an output in the catalog, once a commit.
@@ -54,13 +54,13 @@ func (c *Change) SetCoverage(coverage Coverage) {
 	}
 }
 
-// Erasing makes the commit, if there is one, an erasure's, which has other processes read the erasures again.
+// Erasing makes the commit an erasure's, which has other processes read the erasures again.
 func (c *Change) Erasing(erased Erasures) {
 	c.stored.LastErasure, c.stored.ErasureSalt = c.number, cmp.Or(c.erasureSalt, erased.salts[0])
 }
 
-// Insist has the commit made although it may seem to say nothing.
-func (c *Change) Insist() { c.isDue = true }
+// Postpone follows Erasing, and saves a commit that would say nothing else: the next one, which must follow, is then the erasure's.
+func (c *Change) Postpone() { c.mayWait = len(c.stored.Schemas) == 0 }
 
 // Hide follows Erasing, and takes the entry of a removed output out. It leaves a tombstone with a salted hash for a path.
 func (c *Change) Hide(entry Entry) {
@@ -75,7 +75,7 @@ func (c *Change) HideNothing() {
 }
 
 // ReplaceSchema follows Erasing, and gives the ID of a writer schema another text.
-func (c *Change) ReplaceSchema(id, text string) { c.stored.Schemas[id], c.isDue = text, true }
+func (c *Change) ReplaceSchema(id, text string) { c.stored.Schemas[id] = text }
 
 // DropDamagedPages gives up the pages that cannot be read, which it names. Their outputs are then without an entry.
 func (c *Change) DropDamagedPages(ctx context.Context) ([]string, error) {

@@ -219,7 +219,6 @@ func (e *erasure) fence(ctx context.Context) error {
 		if topic != strayJournal && e.journal(topic).Published() != surveyed[topic] {
 			e.isPlanCurrent = false
 		}
-		change.Catalog.Insist()
 		if !e.isByAge() {
 			change.Catalog.HideNothing()
 		}

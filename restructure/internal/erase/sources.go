@@ -188,7 +188,6 @@ func (e *erasure) recordEnds(ctx context.Context) error {
 	}
 	for topic, files := range byTopic {
 		err := e.update(ctx, topic, func(_ context.Context, change *journal.Change) error {
-			change.Catalog.Insist()
 			for _, file := range files {
 				change.Ledger.Shorten(file.File, int64(file.records))
 			}

@@ -55,10 +55,10 @@ func (e *erasure) redact(ctx context.Context, topic string, change *journal.Chan
 		e.leave(".restructure/"+topic, "a folder of the sources has named this topic after an erased ID: delete its state, and run audit --accept")
 	}
 	change.Ledger.Redact(e.theirSources(), func(text string) string { return e.whole.ReplaceAllString(text, "${1}(erased)${2}") })
-	if len(change.Ledger.Stored().DroppedStreams) > 0 { // they have the ID, and the commit that prunes is kept
-		change.Catalog.Insist()
-	}
 	e.stripSchemas(topic, change)
+	if len(change.Ledger.Stored().DroppedStreams) == 0 { // else they have the ID, and the commit that prunes is kept
+		change.Catalog.Postpone()
+	}
 	return change.Prune(ctx)
 }
 
