@@ -5,6 +5,8 @@ import (
 	"encoding/json"
 	"slices"
 
+	"github.com/apache/iceberg-go"
+
 	"github.com/radaroutputrestructure/radar-output-restructure/cmd/internal/table"
 )
 
@@ -21,88 +23,55 @@ const (
 // widerTypes has the changes that Iceberg makes without rewriting files.
 var widerTypes = map[string]string{"int": "long", "float": "double"}
 
-// schemaType is a struct, a list or a map as Iceberg writes it. A type within it is one of those, or a name.
-type schemaType struct {
-	Type            string        `json:"type"`
-	SchemaID        *int          `json:"schema-id,omitempty"`
-	Fields          []schemaField `json:"fields,omitempty"`
-	ElementID       int           `json:"element-id,omitempty"`
-	Element         *schemaType   `json:"element,omitempty"`
-	ElementRequired *bool         `json:"element-required,omitempty"`
-	KeyID           int           `json:"key-id,omitempty"`
-	Key             string        `json:"key,omitempty"`
-	ValueID         int           `json:"value-id,omitempty"`
-	Value           *schemaType   `json:"value,omitempty"`
-	ValueRequired   *bool         `json:"value-required,omitempty"`
-}
-
-type schemaField struct {
-	ID       int         `json:"id"`
-	Name     string      `json:"name"`
-	Required bool        `json:"required"`
-	Doc      string      `json:"doc,omitempty"`
-	Type     *schemaType `json:"type"`
-}
-
-func (t *schemaType) MarshalJSON() ([]byte, error) {
-	type plain schemaType
-	if t.Fields == nil && t.Element == nil && t.Value == nil {
-		return json.Marshal(t.Type)
-	}
-	return json.Marshal((*plain)(t))
-}
-
-func (t *schemaType) UnmarshalJSON(text []byte) error {
-	type plain schemaType
-	if text[0] == '"' {
-		return json.Unmarshal(text, &t.Type)
-	}
-	return json.Unmarshal(text, (*plain)(t))
-}
-
-func typeOf(c *table.Column) *schemaType {
-	t, members := &schemaType{Type: c.Type}, c.Members
-	switch c.Type {
-	case table.List:
-		t.ElementID, t.Element, t.ElementRequired = members[0].ID, typeOf(members[0]), new(false)
-	case table.Map:
-		t.KeyID, t.Key = members[0].ID, members[0].Type
-		t.ValueID, t.Value, t.ValueRequired = members[1].ID, typeOf(members[1]), new(false)
-	case table.Struct:
-		for _, member := range members {
-			t.Fields = append(t.Fields, schemaField{ID: member.ID, Name: member.Name, Doc: member.Doc, Type: typeOf(member)})
+func fieldsOf(columns []*table.Column) (fields []iceberg.NestedField) {
+	for _, c := range columns {
+		field, members := iceberg.NestedField{ID: c.ID, Name: c.Name, Doc: c.Doc}, fieldsOf(c.Members)
+		switch c.Type {
+		case table.List:
+			field.Type = &iceberg.ListType{ElementID: members[0].ID, Element: members[0].Type}
+		case table.Map:
+			field.Type = &iceberg.MapType{KeyID: members[0].ID, KeyType: members[0].Type, ValueID: members[1].ID, ValueType: members[1].Type}
+		case table.Struct:
+			field.Type = &iceberg.StructType{FieldList: members}
+		default:
+			field.Type = typeNamed(c.Type)
 		}
+		fields = append(fields, field)
 	}
-	return t
+	return fields
 }
 
-// members undoes typeOf.
-func (t *schemaType) members() (members []*table.Column) {
-	fields := t.Fields
-	if t.Element != nil {
-		fields = []schemaField{{ID: t.ElementID, Name: "element", Type: t.Element}}
+// typeNamed goes by way of a field, since the library reads the name of a type nowhere else.
+func typeNamed(name string) iceberg.Type {
+	var field iceberg.NestedField
+	_ = field.UnmarshalJSON(asJSON(map[string]any{"id": 0, "name": name, "required": false, "type": name})) // a table has only Iceberg's types
+	return field.Type
+}
+
+// columnsOf undoes fieldsOf.
+func columnsOf(fields []iceberg.NestedField) (columns []*table.Column) {
+	for _, field := range fields {
+		c := &table.Column{ID: field.ID, Name: field.Name, Doc: field.Doc, Type: field.Type.Type()}
+		if nested, isNested := field.Type.(iceberg.NestedType); isNested {
+			c.Members = columnsOf(nested.Fields())
+		}
+		columns = append(columns, c)
 	}
-	if t.Value != nil {
-		fields = []schemaField{{ID: t.KeyID, Name: "key", Type: &schemaType{Type: t.Key}}, {ID: t.ValueID, Name: "value", Type: t.Value}}
-	}
-	for _, f := range fields {
-		members = append(members, &table.Column{ID: f.ID, Name: f.Name, Doc: f.Doc, Type: f.Type.Type, Members: f.Type.members()})
-	}
-	return members
+	return columns
 }
 
 // schemaOf gives a blank one if the table has none yet.
-func (t *topicTable) schemaOf(of snapshot) *schemaType {
-	i := slices.IndexFunc(t.Schemas, func(s *schemaType) bool { return *s.SchemaID == of.SchemaID })
+func (t *topicTable) schemaOf(of snapshot) *iceberg.Schema {
+	i := slices.IndexFunc(t.Schemas, func(s *iceberg.Schema) bool { return s.ID == of.SchemaID })
 	if i < 0 {
-		return &schemaType{SchemaID: new(-1)}
+		return iceberg.NewSchema(-1)
 	}
 	return t.Schemas[i]
 }
 
 // evolution is the step from a table's current columns to those of a shape.
 type evolution struct {
-	schema *schemaType
+	schema *iceberg.Schema
 	lastID int
 	// fields names the field of the records that each column holds, by ID.
 	fields, oldFields map[int]string
@@ -114,11 +83,10 @@ type evolution struct {
 func (t *topicTable) evolve(to *table.Table, oldFields map[int]string) *evolution {
 	current := t.schemaOf(t.current())
 	e := &evolution{lastID: t.LastColumnID, fields: map[int]string{}, oldFields: oldFields, keepsFiles: true}
-	e.match(current.members(), to.Members)
-	e.schema = typeOf(&to.Column)
-	e.schema.SchemaID = current.SchemaID
+	e.match(columnsOf(current.Fields()), to.Members)
+	e.schema = iceberg.NewSchema(current.ID, fieldsOf(to.Members)...)
 	if !bytes.Equal(asJSON(e.schema), asJSON(current)) {
-		e.schema.SchemaID = new(*current.SchemaID + 1)
+		e.schema.ID++
 	}
 	return e
 }
@@ -148,10 +116,10 @@ func (e *evolution) match(old, next []*table.Column) {
 
 // use makes it the table's.
 func (e *evolution) use(t *topicTable) {
-	if t.version == 0 || *e.schema.SchemaID != t.CurrentSchemaID {
+	if t.version == 0 || e.schema.ID != t.CurrentSchemaID {
 		t.Schemas = append(t.Schemas, e.schema)
 	}
-	t.CurrentSchemaID, t.LastColumnID = *e.schema.SchemaID, e.lastID
+	t.CurrentSchemaID, t.LastColumnID = e.schema.ID, e.lastID
 }
 
 // asJSON takes values that hold only text and numbers.

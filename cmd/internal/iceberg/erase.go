@@ -10,6 +10,8 @@ import (
 	"strings"
 	"syscall"
 
+	"github.com/apache/iceberg-go"
+
 	"github.com/radaroutputrestructure/radar-output-restructure/cmd/internal/table"
 	"github.com/radaroutputrestructure/radar-output-restructure/format"
 	"github.com/radaroutputrestructure/radar-output-restructure/internal/format/transcode"
@@ -126,7 +128,7 @@ func (s *tableSync) newRowSieve() *rowSieve {
 
 // mayNameOthers tells that the table has, or had, a place for another userId than that of its first columns.
 func (t *topicTable) mayNameOthers() bool {
-	return slices.ContainsFunc(t.Schemas, func(schema *schemaType) bool {
+	return slices.ContainsFunc(t.Schemas, func(schema *iceberg.Schema) bool {
 		text := strings.ToLower(string(asJSON(schema)))
 		return strings.Count(text, `userid"`) > 1 || strings.Contains(text, `"type":"map"`)
 	})

@@ -272,7 +272,7 @@ func (l *lake) holds(steps ...string) {
 }
 
 func (l *lake) columns() (columns []string) {
-	for _, c := range l.hinted().schemaOf(l.hinted().current()).members()[timeColumn:] {
+	for _, c := range columnsOf(l.hinted().schemaOf(l.hinted().current()).Fields())[timeColumn:] {
 		columns = append(columns, c.Name+" "+c.Type)
 	}
 	return columns

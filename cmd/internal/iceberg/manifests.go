@@ -2,7 +2,6 @@ package iceberg
 
 import (
 	"bytes"
-	"cmp"
 	"context"
 	"encoding/binary"
 	"encoding/json"
@@ -200,8 +199,8 @@ func (t *topicTable) drop(ctx context.Context, from snapshot, stale *staleRows, 
 
 // successor writes the files of a snapshot that follows another, without its erased rows.
 // If columns is set, it also has the tree's rows for the stale ones.
-func (s *tableSync) successor(ctx context.Context, from snapshot, schema *schemaType, columns *table.Table, holdsErased fileTest) (snapshot, error) {
-	r := &rewriting{tableSync: s, stale: new(staleRows), columns: columns, stored: table.Stored(schema.members())}
+func (s *tableSync) successor(ctx context.Context, from snapshot, schema *iceberg.Schema, columns *table.Table, holdsErased fileTest) (snapshot, error) {
+	r := &rewriting{tableSync: s, stale: new(staleRows), columns: columns, stored: table.Stored(columnsOf(schema.Fields()))}
 	if columns != nil {
 		r.stale = &s.stale
 	}
@@ -216,7 +215,7 @@ func (s *tableSync) successor(ctx context.Context, from snapshot, schema *schema
 	s.LastSequenceNumber++
 	next := snapshot{
 		logEntry:       logEntry{ID: rand.Int64(), Millis: max(time.Now().UnixMilli(), s.LastUpdated+1)},
-		SequenceNumber: s.LastSequenceNumber, SchemaID: *schema.SchemaID,
+		SequenceNumber: s.LastSequenceNumber, SchemaID: schema.ID,
 	}
 	if s.version > 0 {
 		next.ParentID = &from.ID
@@ -235,10 +234,9 @@ func (s *tableSync) successor(ctx context.Context, from snapshot, schema *schema
 	return next, err
 }
 
-func (in *inventory) writeManifests(ctx context.Context, schema *schemaType, snapshotID int64, added, deleted []dataFile) error {
+func (in *inventory) writeManifests(ctx context.Context, schema *iceberg.Schema, snapshotID int64, added, deleted []dataFile) error {
 	var spec iceberg.PartitionSpec
-	var s iceberg.Schema
-	if err := cmp.Or(json.Unmarshal([]byte(partitionSpec), &spec), json.Unmarshal(asJSON(schema), &s)); err != nil {
+	if err := json.Unmarshal([]byte(partitionSpec), &spec); err != nil {
 		return err
 	}
 	byPeriod := map[day][]dataFile{}
@@ -265,7 +263,7 @@ func (in *inventory) writeManifests(ctx context.Context, schema *schemaType, sna
 		}
 		var content bytes.Buffer
 		name := "metadata/" + ownName(in.version+1, ".avro")
-		manifest, err := iceberg.WriteManifest(in.address(name), &content, formatVersion, spec, &s, snapshotID, entries)
+		manifest, err := iceberg.WriteManifest(in.address(name), &content, formatVersion, spec, schema, snapshotID, entries)
 		if err != nil {
 			return fmt.Errorf("writing a manifest: %w", err)
 		}

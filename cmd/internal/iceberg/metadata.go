@@ -13,6 +13,7 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/apache/iceberg-go"
 	"github.com/google/uuid"
 
 	"github.com/radaroutputrestructure/radar-output-restructure/offsets/catalog"
@@ -54,7 +55,7 @@ type metadata struct {
 	Properties         map[string]string `json:"properties"`
 	LastColumnID       int               `json:"last-column-id"`
 	CurrentSchemaID    int               `json:"current-schema-id"`
-	Schemas            []*schemaType     `json:"schemas"`
+	Schemas            []*iceberg.Schema `json:"schemas"`
 	DefaultSpecID      int               `json:"default-spec-id"`
 	LastPartitionID    int               `json:"last-partition-id"`
 	PartitionSpecs     []json.RawMessage `json:"partition-specs"`
@@ -228,8 +229,8 @@ func (t *topicTable) forgetUnused() {
 		used[named.SnapshotID] = true
 	}
 	t.Snapshots = slices.DeleteFunc(t.Snapshots, func(s snapshot) bool { return !used[s.ID] })
-	t.Schemas = slices.DeleteFunc(t.Schemas, func(schema *schemaType) bool {
-		return !slices.ContainsFunc(t.Snapshots, func(s snapshot) bool { return s.SchemaID == *schema.SchemaID })
+	t.Schemas = slices.DeleteFunc(t.Schemas, func(schema *iceberg.Schema) bool {
+		return !slices.ContainsFunc(t.Snapshots, func(s snapshot) bool { return s.SchemaID == schema.ID })
 	})
 }
 

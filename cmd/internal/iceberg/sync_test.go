@@ -257,7 +257,7 @@ func TestATagOutlivesRetentionAndAChangeOfTypeButNotAnErasure(t *testing.T) {
 	tagged := func() string {
 		table := l.hinted()
 		paper := table.snapshot(table.Refs["paper"].SnapshotID)
-		return fmt.Sprint(len(l.rowsOf(table, paper)), " ", table.schemaOf(paper).members()[timeColumn+1].Type)
+		return fmt.Sprint(len(l.rowsOf(table, paper)), " ", columnsOf(table.schemaOf(paper).Fields())[timeColumn+1].Type)
 	}
 	must(t, errors.Join(tag("paper"), tag("paper")))
 	l.uploadAs(schemaOf(leading+`,{"name":"n","type":"string"}`), record("ann", map[string]any{"time": float64(jobtest.Noon), "n": "many"}))
