@@ -85,7 +85,7 @@ func (o *objects) checkTree(ctx context.Context, name string) error {
 	}
 	err = o.store.Put(ctx, o.bucket, key, section([]byte("check")), Condition{})
 	if err == nil {
-		_, err = o.version(ctx, key)
+		_, err = o.version(ctx, o.bucket, key)
 	}
 	return errors.Join(err, o.removeScratch(ctx, key))
 }

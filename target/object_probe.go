@@ -55,7 +55,7 @@ func (o *objects) probe(ctx context.Context) (conditional Store, err error) {
 	}
 	for _, form := range forms(o.store) {
 		replaced, err := holdsForAll(ctx, keys, func(key string) (bool, error) {
-			version, err := o.version(ctx, key)
+			version, err := o.version(ctx, o.bucket, key)
 			if err != nil {
 				return false, err
 			}
@@ -112,13 +112,13 @@ func (o *objects) race(ctx context.Context, store Store, key, old string) (atomi
 		return allowed == 1, nil
 	}
 	// Either the store refuses a condition that holds, or the winner's reply was lost.
-	version, err := o.version(ctx, key)
+	version, err := o.version(ctx, o.bucket, key)
 	return err == nil && version != old, err
 }
 
 // version is blank if there is no such object.
-func (o *objects) version(ctx context.Context, key string) (string, error) {
-	content, version, err := o.store.Get(ctx, o.bucket, key)
+func (o *objects) version(ctx context.Context, bucket, key string) (string, error) {
+	content, version, err := o.store.Get(ctx, bucket, key)
 	if err != nil {
 		return "", unlessMissing(err)
 	}

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"io/fs"
 	"sync"
 	"sync/atomic"
 
@@ -114,10 +113,8 @@ func (o *objects) replace(ctx context.Context, bucket, key string, content *io.S
 // look gives the version of an object, blank if there is none, and whether it holds the content.
 func (o *objects) look(ctx context.Context, bucket, key string, content *io.SectionReader) (version string, same bool, _ error) {
 	stored, version, err := o.store.Get(ctx, bucket, key)
-	if errors.Is(err, fs.ErrNotExist) {
-		return "", false, nil
-	} else if err != nil {
-		return "", false, err
+	if err != nil {
+		return "", false, unlessMissing(err)
 	}
 	defer stored.Close()
 	theirs, err := hash(stored)

@@ -8,8 +8,31 @@ import (
 	"io/fs"
 	"iter"
 
+	"github.com/radaroutputrestructure/radar-output-restructure/internal/azure"
 	"github.com/radaroutputrestructure/radar-output-restructure/internal/objectstore"
+	"github.com/radaroutputrestructure/radar-output-restructure/internal/s3"
 )
+
+// S3Options say how to reach an S3 server.
+type S3Options = s3.Options
+
+// S3 is the [Store] at an S3 server. It makes no request until it is used.
+// Some MinIO versions let a write that is conditional on a version create an object that is gone.
+func S3(options S3Options) (Store, error) { return storeOf(s3.New(options)) }
+
+// AzureOptions say how to reach an Azure storage account.
+type AzureOptions = azure.Options
+
+// Azure is the [Store] in a storage account, whose containers are the buckets.
+// It makes no request until it is used.
+func Azure(options AzureOptions) (Store, error) { return storeOf(azure.New(options)) }
+
+func storeOf(client objectstore.Client, err error) (Store, error) {
+	if err != nil {
+		return nil, err
+	}
+	return remoteStore{client: client}, nil
+}
 
 // remoteStore is the Store on S3 or Azure.
 type remoteStore struct {

@@ -68,13 +68,13 @@ func (l *local) RemoveEmptyFolders(ctx context.Context, _ string, picks func(str
 
 func (o *objects) Remove(ctx context.Context, staging string, file Staged) (bool, error) {
 	bucket, key := o.locate(file.Path)
-	var version string
-	var err error
-	if file.Replaces != "" {
-		version, err = o.versionIn(ctx, bucket, key)
-	}
-	if err != nil {
-		return false, unlessMissing(err)
+	version := file.Replaces
+	if version != "" {
+		var err error
+		version, err = o.version(ctx, bucket, key)
+		if version == "" {
+			return false, err
+		}
 	}
 	// This comes second, so that the version is not that of a later commit's file.
 	if staged, err := o.hasAny(ctx, o.bucket, o.state+staging); !staged {
@@ -87,19 +87,11 @@ func (o *objects) Remove(ctx context.Context, staging string, file Staged) (bool
 	if !hasConditions {
 		return false, o.store.Delete(ctx, bucket, key)
 	}
-	err = store.DeleteVersion(ctx, bucket, key, version)
+	err := store.DeleteVersion(ctx, bucket, key, version)
 	if errors.Is(err, ErrConflict) {
 		return true, nil
 	}
 	return false, err
-}
-
-func (o *objects) versionIn(ctx context.Context, bucket, key string) (string, error) {
-	content, version, err := o.store.Get(ctx, bucket, key)
-	if err != nil {
-		return "", err
-	}
-	return version, content.Close()
 }
 
 func (o *objects) hasAny(ctx context.Context, bucket, prefix string) (bool, error) {

@@ -95,8 +95,6 @@ func (b *backend) describe(ctx context.Context, bucket, key string, options *blo
 	return err
 }
 
-var errNoListing = &objectstore.RefusalError{Reason: "the answer is not a list of blobs, check the endpoint"}
-
 func infoOf(item *container.BlobItem) objectstore.Info {
 	return objectstore.Info{
 		Key: value(item.Name), Size: value(item.Properties.ContentLength),
@@ -105,25 +103,29 @@ func infoOf(item *container.BlobItem) objectstore.Info {
 }
 
 func (b *backend) List(ctx context.Context, listing *objectstore.Listing, yield func(objectstore.Info) bool) error {
-	pager := b.account.NewContainerClient(listing.Bucket).NewListBlobsFlatPager(&container.ListBlobsFlatOptions{
-		Prefix: optional(listing.Prefix), Marker: optional(listing.Cursor), Include: container.ListBlobsInclude{Metadata: true},
-	})
-	for pager.More() {
+	return explain(b.list(ctx, listing, container.ListBlobsInclude{Metadata: true}, func(item *container.BlobItem) bool {
+		info := infoOf(item)
+		isPicked := !isFolder(item)
+		if listing.OnlyFolders {
+			isPicked = isFolder(item) || strings.HasSuffix(info.Key, "/")
+		}
+		// Our version of the API cannot start at a name.
+		return info.Key <= listing.After || !isPicked || yield(info)
+	}))
+}
+
+func (b *backend) list(ctx context.Context, listing *objectstore.Listing, kinds container.ListBlobsInclude, yield func(*container.BlobItem) bool) error {
+	options := &container.ListBlobsFlatOptions{Prefix: optional(listing.Prefix), Marker: optional(listing.Cursor), Include: kinds}
+	for pager := b.account.NewContainerClient(listing.Bucket).NewListBlobsFlatPager(options); pager.More(); {
 		page, err := pager.NextPage(ctx)
 		if err != nil {
-			return explain(err)
+			return err
 		}
 		if page.Segment == nil {
-			return errNoListing
+			return &objectstore.RefusalError{Reason: "the answer is not a list of blobs, check the endpoint"}
 		}
 		for _, item := range page.Segment.BlobItems {
-			info := infoOf(item)
-			isPicked := !isFolder(item)
-			if listing.OnlyFolders {
-				isPicked = isFolder(item) || strings.HasSuffix(info.Key, "/")
-			}
-			// Our version of the API cannot start at a name.
-			if info.Key > listing.After && isPicked && !yield(info) {
+			if !yield(item) {
 				return nil
 			}
 		}

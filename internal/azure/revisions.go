@@ -15,36 +15,24 @@ import (
 
 // ListRevisions asks for less if the account refuses a kind that it cannot have, as one with a hierarchical namespace may.
 func (b *backend) ListRevisions(ctx context.Context, bucket, prefix string, visit func(objectstore.Revision)) (err error) {
+	visitOld := func(item *container.BlobItem) bool {
+		r := objectstore.Revision{Info: infoOf(item), ID: value(item.Snapshot), IsSnapshot: value(item.Snapshot) != "", IsSoftDeleted: value(item.Deleted)}
+		if !r.IsSnapshot && !value(item.IsCurrentVersion) {
+			r.ID = value(item.VersionID)
+		}
+		if r.ID != "" || r.IsSoftDeleted {
+			visit(r)
+		}
+		return true
+	}
 	for _, kinds := range []container.ListBlobsInclude{{Versions: true, Snapshots: true, Deleted: true}, {Snapshots: true, Deleted: true}, {Deleted: true}} {
-		err = b.listRevisions(ctx, bucket, &container.ListBlobsFlatOptions{Prefix: optional(prefix), Include: kinds}, visit)
+		err = b.list(ctx, &objectstore.Listing{Bucket: bucket, Prefix: prefix}, kinds, visitOld)
 		response, refused := errors.AsType[*azcore.ResponseError](err)
 		if !refused || response.StatusCode != http.StatusBadRequest && response.StatusCode != http.StatusConflict {
 			break
 		}
 	}
 	return explain(err)
-}
-
-func (b *backend) listRevisions(ctx context.Context, bucket string, options *container.ListBlobsFlatOptions, visit func(objectstore.Revision)) error {
-	for pager := b.account.NewContainerClient(bucket).NewListBlobsFlatPager(options); pager.More(); {
-		page, err := pager.NextPage(ctx)
-		if err != nil {
-			return err
-		}
-		if page.Segment == nil {
-			return errNoListing
-		}
-		for _, item := range page.Segment.BlobItems {
-			r := objectstore.Revision{Info: infoOf(item), ID: value(item.Snapshot), IsSnapshot: value(item.Snapshot) != "", IsSoftDeleted: value(item.Deleted)}
-			if !r.IsSnapshot && !value(item.IsCurrentVersion) {
-				r.ID = value(item.VersionID)
-			}
-			if r.ID != "" || r.IsSoftDeleted {
-				visit(r)
-			}
-		}
-	}
-	return nil
 }
 
 func (b *backend) revision(bucket string, r objectstore.Revision) (*blockblob.Client, error) {

@@ -14,6 +14,7 @@ import (
 	"github.com/minio/minio-go/v7"
 	"github.com/minio/minio-go/v7/pkg/s3utils"
 	"github.com/minio/minio-go/v7/pkg/tags"
+	"golang.org/x/sync/semaphore"
 
 	"github.com/radaroutputrestructure/radar-output-restructure/internal/objectstore"
 )
@@ -59,15 +60,15 @@ func New(options Options) (objectstore.Client, error) {
 	}
 	// Or the library would turn every AWS endpoint into its dual-stack host, which a private network may not reach.
 	core.SetS3EnableDualstack(strings.Contains(endpoint.Host, ".dualstack."))
-	b := &backend{core: core, region: options.Region, locating: make(chan struct{}, 1), maxPut: 5 << 30}
+	b := &backend{core: core, region: options.Region, locating: semaphore.NewWeighted(1), maxPut: 5 << 30}
 	return objectstore.Client{Backend: b, URL: endpoint.String()}, nil
 }
 
 type backend struct {
 	core     *minio.Core
 	region   string
-	locating chan struct{} // a lock that can be waited for with a context
-	maxPut   int64         // the most that one request can write
+	locating *semaphore.Weighted
+	maxPut   int64 // the most that one request can write
 }
 
 // in runs requests on a bucket. It has the library look up and cache the bucket's region
@@ -76,13 +77,11 @@ func (b *backend) in(ctx context.Context, bucket string, requests func() error) 
 	if err := s3utils.CheckValidBucketName(bucket); err != nil {
 		return &objectstore.RefusalError{Reason: err.Error()}
 	}
-	select {
-	case b.locating <- struct{}{}:
-	case <-ctx.Done():
-		return ctx.Err()
+	if err := b.locating.Acquire(ctx, 1); err != nil {
+		return err
 	}
 	_, err := b.core.GetBucketLocation(ctx, bucket)
-	<-b.locating
+	b.locating.Release(1)
 	if err == nil {
 		err = requests()
 	}
