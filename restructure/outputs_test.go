@@ -5,6 +5,7 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -195,5 +196,26 @@ func TestRowsUnderTheOriginalsFormerNameForNoTimeAreHeld(t *testing.T) {
 	s.Reads(folder+"unknown-time.csv", "value", "new")
 	if faults := s.Faults(); len(faults) > 0 {
 		t.Errorf("verify finds %v", faults)
+	}
+}
+
+func TestAnOutputThatSeveralBatchesWriteIsNewToThePassOnce(t *testing.T) {
+	s := jobtest.New(t)
+	s.Steps(0, 1)
+	s.Run()
+	s.Steps(1, 2)
+	s.Steps(2, 3, 3600)
+	s.BatchRecords = 1
+	for _, s.DryRun = range []bool{true, false} {
+		var again []bool
+		s.Observe = func(event restructure.Event) {
+			if event.Kind == restructure.OutputWritten {
+				again = append(again, event.Again)
+			}
+		}
+		s.Run()
+		if want := []bool{false, true, false}; !slices.Equal(again, want) {
+			t.Errorf("dry run %t: got %v", s.DryRun, again)
+		}
 	}
 }

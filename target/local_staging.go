@@ -125,11 +125,6 @@ func (l *local) syncParents(ctx context.Context, names []string) error {
 
 // makeTreeFolders makes and returns all folders above the files, and checks that none leads out of the tree.
 func (l *local) makeTreeFolders(files []Staged) ([]string, error) {
-	root, err := os.OpenRoot(l.root)
-	if err != nil {
-		return nil, err
-	}
-	defer func() { _ = root.Close() }()
 	needed := map[string]bool{}
 	for _, file := range files {
 		if !fs.ValidPath(file.Name) {
@@ -141,8 +136,10 @@ func (l *local) makeTreeFolders(files []Staged) ([]string, error) {
 	}
 	folders := slices.Sorted(maps.Keys(needed)) // parents first
 	for _, folder := range folders {
-		_, err = root.Stat(folder)
-		if errors.Is(err, fs.ErrNotExist) {
+		opened, err := openInRoot(l.root, folder)
+		if err == nil {
+			err = opened.Close()
+		} else if errors.Is(err, fs.ErrNotExist) {
 			err = l.makeFolder(filepath.Join(l.root, folder))
 		}
 		if err != nil {
@@ -153,6 +150,12 @@ func (l *local) makeTreeFolders(files []Staged) ([]string, error) {
 }
 
 func moveIntoPlace(staged, name, replaces string) (conflict bool, err error) {
+	if replaces == "" {
+		inheritIfSetAside(staged, name)
+		if moveIfFree(staged, name) {
+			return false, nil
+		}
+	}
 	version := ""
 	current, err := os.Stat(name)
 	if err == nil {
@@ -163,8 +166,6 @@ func moveIntoPlace(staged, name, replaces string) (conflict bool, err error) {
 	if version == replaces {
 		if current != nil {
 			inherit(staged, current)
-		} else {
-			inheritIfSetAside(staged, name)
 		}
 		err = os.Rename(staged, name)
 		if err == nil {

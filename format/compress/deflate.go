@@ -52,7 +52,8 @@ func (d *deflater) Write(p []byte) (int, error) {
 		n, _ := d.filling.Write(rest[:min(len(rest), chunkSize-d.filling.Len())])
 		rest = rest[n:]
 		if d.filling.Len() == chunkSize {
-			d.startChunk()
+			compress := d.takeChunk()
+			go compress()
 			if err := d.writePending(cap(compressors())); err != nil {
 				return 0, err
 			}
@@ -61,11 +62,12 @@ func (d *deflater) Write(p []byte) (int, error) {
 	return len(p), nil
 }
 
-func (d *deflater) startChunk() {
+// takeChunk waits for a compressor, and gives the work of compressing what has been written.
+func (d *deflater) takeChunk() (compress func()) {
 	plain, done := d.filling, make(chan *bytes.Buffer, 1)
 	d.filling, d.pending = nil, append(d.pending, done)
 	compressor := <-compressors()
-	go func() {
+	return func() {
 		// None of these calls can fail: the level is valid and the output is memory.
 		packed := packedChunks.Get().(*bytes.Buffer)
 		if compressor == nil {
@@ -77,7 +79,7 @@ func (d *deflater) startChunk() {
 		recycle(plainChunks, plain)
 		compressors() <- compressor
 		done <- packed
-	}()
+	}
 }
 
 // writePending writes the chunks that are ready, and waits until at most keep are left.
@@ -97,7 +99,8 @@ func (d *deflater) writePending(keep int) error {
 
 func (d *deflater) Close() error {
 	if d.filling != nil {
-		d.startChunk()
+		compress := d.takeChunk()
+		compress()
 	}
 	if err := d.writePending(0); err != nil {
 		return err

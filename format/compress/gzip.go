@@ -2,7 +2,7 @@ package compress
 
 import (
 	"bufio"
-	"cmp"
+	"bytes"
 	"encoding/binary"
 	"hash/crc32"
 	"io"
@@ -56,8 +56,8 @@ func (r *gzipReader) Close() error {
 
 func (gzipCompression) NewWriter(file File, _ string) (io.WriteCloser, error) {
 	w := newGzipWriter(file, headerSize)
-	_, err := w.buffer.WriteString(gzipHeader + "\x00\x00\x00\x00\x00\x00\x00\x00")
-	return w, err
+	w.unwritten.WriteString(gzipHeader + "\x00\x00\x00\x00\x00\x00\x00\x00")
+	return w, nil
 }
 
 func (gzipCompression) Append(file File, old *io.SectionReader) (io.WriteCloser, error) {
@@ -83,30 +83,43 @@ func (gzipCompression) Append(file File, old *io.SectionReader) (io.WriteCloser,
 }
 
 type gzipWriter struct {
-	file      File
-	buffer    plainWriter // which makes a small file one write
-	body      deflater
+	file File
+	body deflater
+	// unwritten takes what the deflater gives. A small file is whole in it at the end, and so takes one write.
+	unwritten *bytes.Buffer
 	crc, size uint32
 }
 
 func newGzipWriter(file File, offset int64) *gzipWriter {
-	buffer := newPlainWriter(file)
-	return &gzipWriter{file: file, buffer: buffer, body: deflater{out: buffer, written: offset}}
+	unwritten := packedChunks.Get().(*bytes.Buffer)
+	return &gzipWriter{file: file, unwritten: unwritten, body: deflater{out: unwritten, written: offset}}
 }
 
 func (w *gzipWriter) Write(p []byte) (int, error) {
 	w.crc = crc32.Update(w.crc, crc32.IEEETable, p)
 	w.size += uint32(len(p))
-	return w.body.Write(p)
+	n, err := w.body.Write(p)
+	if err == nil && w.unwritten.Len() > int(headerSize) {
+		_, err = w.unwritten.WriteTo(w.file)
+	}
+	return n, err
 }
 
 func (w *gzipWriter) Close() error {
+	defer recycle(packedChunks, w.unwritten)
 	if err := w.body.Close(); err != nil {
 		return err
 	}
-	if err := cmp.Or(binary.Write(w.buffer, binary.LittleEndian, []uint32{w.crc, w.size}), w.buffer.Close()); err != nil {
+	tailOffset := binary.LittleEndian.AppendUint64(nil, uint64(w.body.written))
+	rest := binary.LittleEndian.AppendUint32(w.unwritten.Bytes(), w.crc)
+	rest = binary.LittleEndian.AppendUint32(rest, w.size)
+	hasHeader := int64(len(rest)) == w.body.written+tailSize
+	if hasHeader {
+		copy(rest[len(gzipHeader):], tailOffset)
+	}
+	if _, err := w.file.Write(rest); err != nil || hasHeader {
 		return err
 	}
-	_, err := w.file.WriteAt(binary.LittleEndian.AppendUint64(nil, uint64(w.body.written)), int64(len(gzipHeader)))
+	_, err := w.file.WriteAt(tailOffset, int64(len(gzipHeader)))
 	return err
 }

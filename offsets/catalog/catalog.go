@@ -118,6 +118,12 @@ func (c *Catalog) index(ctx context.Context, p Page) (pageIndex, error) {
 	return indexes[p.Name], nil
 }
 
+// dropIndexes frees their memory.
+func (c *Catalog) dropIndexes() {
+	<-c.indexes
+	c.indexes <- map[string]pageIndex{}
+}
+
 // Query picks entries. The zero Query picks all.
 type Query struct {
 	// Since leaves out the entries that no later commit has changed.
@@ -136,7 +142,7 @@ func (c *Catalog) Entries(ctx context.Context, query Query, after target.Path, w
 		// The caller may commit meanwhile, which changes the catalog.
 		pages, unfolded := slices.Clone(c.pages), c.unfolded(withHead)
 		for i := c.pageOf(after); i < max(len(pages), 1); i++ {
-			var entries []Entry
+			var entries []*Entry
 			if i < len(pages) && query.admits(pages[i].Changed, pages[i].Times) {
 				var err error
 				entries, err = c.readEntries(ctx, pages[i])
@@ -146,7 +152,7 @@ func (c *Catalog) Entries(ctx context.Context, query Query, after target.Path, w
 				}
 			}
 			for _, entry := range overlay(entries, unfolded[i]) {
-				if ComparePaths(entry.Path, after) > 0 && query.admits(entry.Changed, entry.Times) && !yield(entry, nil) {
+				if ComparePaths(entry.Path, after) > 0 && query.admits(entry.Changed, entry.Times) && !yield(*entry, nil) {
 					return
 				}
 			}
@@ -160,33 +166,35 @@ func (c *Catalog) pageOf(path target.Path) int {
 }
 
 // unfolded gives the entries that are on no page, in order and by the position of their page.
-func (c *Catalog) unfolded(withHead bool) map[int][]Entry {
+func (c *Catalog) unfolded(withHead bool) map[int][]*Entry {
 	latest := maps.Clone(c.recent)
 	if withHead {
 		maps.Copy(latest, c.head)
 	}
-	pathsByPage := map[int][]target.Path{}
-	for path := range latest {
-		i := c.pageOf(path)
-		pathsByPage[i] = append(pathsByPage[i], path)
+	byPage := map[int][]*Entry{}
+	for path, entry := range latest {
+		page := c.pageOf(path)
+		byPage[page] = append(byPage[page], entry)
 	}
-	byPage := map[int][]Entry{}
-	for i, paths := range pathsByPage {
-		slices.SortFunc(paths, ComparePaths)
-		byPage[i] = make([]Entry, len(paths))
-		for position, path := range paths {
-			byPage[i][position] = *latest[path]
-		}
+	for _, entries := range byPage {
+		slices.SortFunc(entries, compareEntries)
 	}
 	return byPage
 }
 
+func compareEntries(a, b *Entry) int { return ComparePaths(a.Path, b.Path) }
+
 // overlay merges two lists that are in order.
-func overlay(older, newer []Entry) []Entry {
-	if len(older) == 0 {
-		return newer
+func overlay(older, newer []*Entry) []*Entry {
+	all := make([]*Entry, 0, len(older)+len(newer))
+	for _, entry := range newer {
+		position, isReplaced := slices.BinarySearchFunc(older, entry, compareEntries)
+		all = append(all, older[:position]...)
+		all = append(all, entry)
+		if isReplaced {
+			position++
+		}
+		older = older[position:]
 	}
-	all := slices.Concat(newer, older)
-	slices.SortStableFunc(all, func(a, b Entry) int { return ComparePaths(a.Path, b.Path) })
-	return slices.CompactFunc(all, func(a, b Entry) bool { return a.Path == b.Path })
+	return append(all, older...)
 }

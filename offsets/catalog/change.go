@@ -5,6 +5,7 @@ import (
 	"context"
 	"crypto/rand"
 	"errors"
+	"slices"
 	"sync"
 
 	"github.com/radaroutputrestructure/radar-output-restructure/target"
@@ -38,6 +39,9 @@ func (c *Change) IsEmpty() bool {
 	s := &c.stored
 	return len(s.Entries)+len(s.Shapes)+len(s.DroppedPages) == 0 && s.Coverage == "" && (s.LastErasure == 0 || c.mayWait)
 }
+
+// Grow makes room for some entries at once, which takes less memory than one by one.
+func (c *Change) Grow(entries int) { c.stored.Entries = slices.Grow(c.stored.Entries, entries) }
 
 // Enter puts an output in the catalog, once a commit.
 func (c *Change) Enter(entry Entry) {

@@ -12,6 +12,7 @@ import (
 	"strings"
 
 	quickjson "github.com/go-json-experiment/json"
+	"github.com/zeebo/xxh3"
 
 	"github.com/radaroutputrestructure/radar-output-restructure/target"
 
@@ -22,6 +23,7 @@ const (
 	// PageSuffix ends the name of a page.
 	PageSuffix     = ".page"
 	maxPageEntries = 1024
+	usualEntrySize = 512
 	// parallelPages is low, as each page is in memory while it is rewritten.
 	parallelPages = 4
 )
@@ -56,27 +58,30 @@ func (p Page) check() error {
 	return nil
 }
 
+// contentID is [ContentID] without a copy of the bytes.
+func contentID(data []byte) string { return fmt.Sprintf("%016x", xxh3.Hash(data)) }
+
 // encodePage makes a page, under a name of its own, that starts with the prefix.
-func encodePage(prefix string, entries []Entry) (Page, []byte, error) {
+func encodePage(prefix string, entries []*Entry) (Page, []byte, error) {
 	p := Page{Name: prefix + "." + rand.Text() + PageSuffix, From: entries[0].Path}
-	var lines bytes.Buffer
-	encoder := json.NewEncoder(&lines)
-	for i := range entries {
-		entry := &entries[i]
+	lines := bytes.NewBuffer(make([]byte, 0, len(entries)*usualEntrySize))
+	encoder := json.NewEncoder(lines)
+	for _, entry := range entries {
 		p.Merge(entry.Times)
 		p.Changed = Stamp{max(p.Changed.Commit, entry.Changed.Commit), max(p.Changed.Millis, entry.Changed.Millis)}
 		if err := encoder.Encode(entry); err != nil {
 			return p, nil, err
 		}
 	}
-	p.Content = ContentID(lines.String())
+	p.Content = contentID(lines.Bytes())
 	return p, lines.Bytes(), nil
 }
 
 // decodeEntry is most of the work of a job that reads the catalog, so it uses the next version of encoding/json.
-func decodeEntry(line []byte) (entry Entry, _ error) {
-	if err := quickjson.Unmarshal(line, &entry); err != nil {
-		return entry, err
+func decodeEntry(line []byte) (*Entry, error) {
+	entry := new(Entry)
+	if err := quickjson.Unmarshal(line, entry); err != nil {
+		return nil, err
 	}
 	return entry, entry.check()
 }
@@ -95,8 +100,8 @@ func (e *Entry) check() error {
 	return nil
 }
 
-func decodePage(data []byte) (entries []Entry, _ error) {
-	entries = make([]Entry, 0, bytes.Count(data, []byte{'\n'}))
+func decodePage(data []byte) (entries []*Entry, _ error) {
+	entries = make([]*Entry, 0, bytes.Count(data, []byte{'\n'}))
 	for line := range bytes.Lines(data) {
 		entry, err := decodeEntry(line)
 		if err != nil {
@@ -132,13 +137,12 @@ func (index pageIndex) find(path target.Path) (*Entry, error) {
 	if !found {
 		return nil, nil
 	}
-	entry, err := decodeEntry(line)
-	return &entry, err
+	return decodeEntry(line)
 }
 
 func (c *Catalog) readPage(ctx context.Context, p Page) ([]byte, error) {
 	data, err := c.store.Target.ReadState(ctx, c.store.path(p.Name))
-	if errors.Is(err, fs.ErrNotExist) || err == nil && ContentID(string(data)) != p.Content {
+	if errors.Is(err, fs.ErrNotExist) || err == nil && contentID(data) != p.Content {
 		return nil, c.damaged(p, ErrDamagedPage)
 	}
 	return data, err
@@ -148,7 +152,7 @@ func (c *Catalog) damaged(p Page, err error) error {
 	return fmt.Errorf("cannot read the state file %s (see docs/operations.md): %w", c.store.path(p.Name), err)
 }
 
-func (c *Catalog) readEntries(ctx context.Context, p Page) ([]Entry, error) {
+func (c *Catalog) readEntries(ctx context.Context, p Page) ([]*Entry, error) {
 	data, err := c.readPage(ctx, p)
 	if err != nil {
 		return nil, err
@@ -161,8 +165,8 @@ func (c *Catalog) readEntries(ctx context.Context, p Page) ([]Entry, error) {
 }
 
 // writePages shares the entries out evenly, so that a full page is not followed by an almost empty one.
-func (c *Catalog) writePages(ctx context.Context, prefix string, entries []Entry) ([]Page, error) {
-	entries = slices.DeleteFunc(entries, func(entry Entry) bool { return entry.Purged })
+func (c *Catalog) writePages(ctx context.Context, prefix string, entries []*Entry) ([]Page, error) {
+	entries = slices.DeleteFunc(entries, func(entry *Entry) bool { return entry.Purged })
 	count := (len(entries) + maxPageEntries - 1) / maxPageEntries
 	pages, positions := make([]Page, count), make([]int, count)
 	for i := range positions {

@@ -17,7 +17,7 @@ func hourly(user, hour int, rows int64) Entry {
 // Whatever is accepted stays in the tree, comes back the same, and is found by its path.
 func FuzzPage(f *testing.F) {
 	odd := Entry{Path: target.Path{Bucket: "b", Name: `a,"size":<é>`}, Rows: 3, Foreign: []RowRange{{0, 2}}, Participants: []Participant{{"p", "u"}}}
-	_, seed, err := encodePage("1", []Entry{hourly(0, 0, 1), hourly(1, 0, 2), odd})
+	_, seed, err := encodePage("1", []*Entry{new(hourly(0, 0, 1)), new(hourly(1, 0, 2)), &odd})
 	must(f, err)
 	f.Add(seed)
 	f.Add([]byte(`{"path":"../a","size":1}`))

@@ -85,6 +85,7 @@ func (c *Catalog) Pretend(s *Stored) {
 
 // Checkpoint writes anew the pages on which an entry has changed, with names that have a prefix, and gives the whole catalog.
 func (c *Catalog) Checkpoint(ctx context.Context, prefix string) (Stored, error) {
+	c.dropIndexes()
 	old, unfolded := c.pages, c.unfolded(true)
 	pages := make([][]Page, max(len(old), 1))
 	var changed []int
@@ -96,7 +97,7 @@ func (c *Catalog) Checkpoint(ctx context.Context, prefix string) (Stored, error)
 		}
 	}
 	err := parallel.Each(ctx, parallelPages, changed, func(ctx context.Context, i int) (err error) {
-		var entries []Entry
+		var entries []*Entry
 		if i < len(old) {
 			entries, err = c.readEntries(ctx, old[i])
 		}

@@ -1,6 +1,7 @@
 package journal
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"maps"
@@ -158,4 +159,23 @@ func (tr *tree) firstPage() string {
 		}
 	}
 	return ""
+}
+
+func TestALongPlanWritesItsPagesOnceAtTheEnd(t *testing.T) {
+	tr := newTree(t, nil)
+	must(t, tr.journal().Update(t.Context(), func(ctx context.Context, c *Change) error {
+		for outputs := range slices.Chunk(manyHours(300), 1000) {
+			for _, output := range outputs {
+				c.Catalog.Enter(output)
+			}
+			must(t, c.Commit(ctx))
+		}
+		if pages := tr.pages(); len(pages) > 0 {
+			t.Errorf("it has written %q already", pages)
+		}
+		return nil
+	}))
+	if pages, rows := tr.pages(), tr.rowsOf(tr.synced(), catalog.Query{}); len(pages) != 3 || len(rows) != 3000 {
+		t.Errorf("got %d entries, and the pages %q", len(rows), pages)
+	}
 }

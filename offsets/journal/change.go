@@ -3,7 +3,6 @@ package journal
 import (
 	"context"
 	"crypto/rand"
-	"encoding/json"
 	"errors"
 	"io"
 	"path"
@@ -213,7 +212,7 @@ func (c *Change) fillIn() {
 func (c *Change) create(ctx context.Context) error {
 	c.fillIn()
 	j, m := c.journal, c.manifest
-	data, err := json.Marshal(m)
+	data, err := m.encode()
 	if err == nil {
 		err = j.options.Target.CreateState(ctx, j.path(stateName(m.Number, manifestSuffix)), data)
 	}

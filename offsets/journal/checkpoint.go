@@ -3,7 +3,6 @@ package journal
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"io/fs"
 
@@ -17,12 +16,18 @@ const (
 	filesPerCheckpointed = 256
 	// minUnfolded is the bytes of manifests that any process may have to read beside half a checkpoint.
 	minUnfolded = 128 << 10
+	// unfoldedInPlan holds instead while a plan goes on, whose next commit would mostly change the same pages again.
+	unfoldedInPlan = 5 << 20
 )
 
 func (j *Journal) checkpointIsDue() bool {
 	gap := min(max(j.Ledger.Len()/filesPerCheckpointed, minCheckpointGap), maxCheckpointGap)
 	commits := j.head.Number - j.base
-	return commits > 0 && (commits >= int64(gap) || j.head.Fold || j.unfolded >= minUnfolded+j.baseSize/2)
+	allowed := minUnfolded
+	if j.isPlanning {
+		allowed = unfoldedInPlan
+	}
+	return commits > 0 && (commits >= int64(gap) || j.head.Fold || j.unfolded >= allowed+j.baseSize/2)
 }
 
 // checkpoint stores the whole ledger and the pages as of the head, which must be finished.
@@ -37,7 +42,7 @@ func (j *Journal) checkpoint(ctx context.Context) error {
 		return err
 	}
 	head := manifest{Format: stateFormat, Number: j.head.Number, ID: j.head.ID, Time: j.head.Time, ledgerPart: j.Ledger.Checkpoint(), catalogPart: pages}
-	data, err := json.Marshal(&head)
+	data, err := head.encode()
 	if err != nil {
 		return err
 	}

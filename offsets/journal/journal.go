@@ -53,6 +53,7 @@ type Journal struct {
 	// base is the number of the checkpoint that was read, or 0. The sizes of that and of the manifests since are in bytes.
 	base               int64
 	baseSize, unfolded int
+	isPlanning         bool
 	// finished is the ID of the last commit that this process knows to be in the tree, and created that of its own last.
 	finished, created string
 	// refused are the outputs that the target would not take during this Update.

@@ -1,6 +1,7 @@
 package journal
 
 import (
+	"bytes"
 	"cmp"
 	"encoding/json"
 	"fmt"
@@ -9,6 +10,9 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	quickjson "github.com/go-json-experiment/json"
+	quickjsonv1 "github.com/go-json-experiment/json/v1"
 
 	"github.com/radaroutputrestructure/radar-output-restructure/offsets/catalog"
 	"github.com/radaroutputrestructure/radar-output-restructure/offsets/ledger"
@@ -19,6 +23,8 @@ const (
 	manifestSuffix   = ".json"
 	checkpointSuffix = ".ledger.json"
 	numberDigits     = 12
+	// usualOutputSize is what a manifest takes for one output, with its entry.
+	usualOutputSize = 700
 )
 
 // These give the two a name each in a manifest.
@@ -64,6 +70,13 @@ func stateName(number int64, suffix string) string {
 }
 
 func (m *manifest) stagingName() string { return stateName(m.Number, "-"+m.ID) }
+
+// encode writes to one buffer of about the right size, where json.Marshal would take three times the memory.
+func (m *manifest) encode() ([]byte, error) {
+	data := bytes.NewBuffer(make([]byte, 0, len(m.Entries)*usualOutputSize))
+	err := quickjson.MarshalWrite(data, m, quickjsonv1.DefaultOptionsV1())
+	return data.Bytes(), err
+}
 
 func decodeManifest(data []byte) (*manifest, error) {
 	m := manifest{size: len(data)}

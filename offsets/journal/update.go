@@ -104,11 +104,16 @@ func (j *Journal) awaitLease(ctx context.Context, patience time.Duration) (conte
 func (j *Journal) carryOut(ctx context.Context, plan Plan) error {
 	for {
 		c := j.newChange()
+		j.isPlanning = true
 		err := plan(ctx, c)
+		j.isPlanning = false
 		if err == nil {
 			err = c.Commit(ctx)
 		} else if !c.hasFailed {
 			err = c.abort(ctx, err)
+		}
+		if err == nil && j.checkpointIsDue() {
+			_, _, err = j.settle(ctx)
 		}
 		if !errors.Is(err, ErrOvertaken) {
 			return err

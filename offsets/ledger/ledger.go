@@ -95,14 +95,23 @@ type Ledger struct {
 	notices     []Notice
 	loss        loss
 	lastRecords time.Time
+	epoch       Epoch
 }
+
+// Epoch stays the same for as long as every file that is done stays so.
+type Epoch struct{ identity *byte }
+
+// Epoch is the present one, which no other ledger has.
+func (l *Ledger) Epoch() Epoch { return l.epoch }
+
+func newEpoch() Epoch { return Epoch{new(byte)} }
 
 // Empty knows no file.
 func Empty() Ledger {
 	return Ledger{
 		files: map[string]Conversion{}, marked: map[string]bool{}, blocked: map[string]Block{}, ends: map[string]int64{},
 		highest: highest{}, starts: map[int][]int64{}, restarts: map[int]restart{}, ranges: Ranges{}, touched: Ranges{},
-		tips: map[int]tip{}, gaps: map[int][][2]int64{}, closed: map[int]int64{},
+		tips: map[int]tip{}, gaps: map[int][][2]int64{}, closed: map[int]int64{}, epoch: newEpoch(),
 	}
 }
 

@@ -85,3 +85,24 @@ func TestAFileThatReachesIntoARestartMakesItsOffsetsDoubtful(t *testing.T) {
 		t.Errorf("got the states %d and %d", within, after)
 	}
 }
+
+func TestTheEpochEndsWheneverAFileMayBeDoneNoLonger(t *testing.T) {
+	done, rewritten := sinkFile(0, 9), sinkFile(0, 9)
+	rewritten.Version = "2"
+	for name, change := range map[string]func(*Change){
+		"another file":    func(c *Change) { c.Done(sinkFile(10, 19), Conversion{}) },
+		"another version": func(c *Change) { c.Done(rewritten, Conversion{}) },
+		"marked":          func(c *Change) { c.Mark(done.Path) },
+		"blocked":         func(c *Change) { c.Block(done, 10, Block{}) },
+		"forgotten":       func(c *Change) { c.Forget(done.Path) },
+	} {
+		l := Empty()
+		commit(&l, func(c *Change) { c.Done(done, Conversion{}) })
+		l.packFiles()
+		before := l.Epoch()
+		commit(&l, change)
+		if stays, isDone := l.Epoch() == before, l.State(done) == Done; stays != isDone {
+			t.Errorf("%s: the epoch stays: %t, and the file is done: %t", name, stays, isDone)
+		}
+	}
+}

@@ -99,7 +99,13 @@ func (l *Ledger) Apply(s *Stored) {
 }
 
 func (l *Ledger) applyFiles(s *Stored) {
+	if len(s.Blocked)+len(s.Marked)+len(s.Forgotten) > 0 {
+		l.epoch = newEpoch()
+	}
 	for key, done := range s.Files {
+		if _, known := l.file(key); known {
+			l.epoch = newEpoch()
+		}
 		l.forget(key)
 		l.files[key] = done
 	}

@@ -26,7 +26,7 @@ func TestAPersonGetsTheLogAndThenASummaryInWords(t *testing.T) {
 	for _, event := range []restructure.Event{
 		{Kind: restructure.FilesPlanned, Count: 2},
 		{Kind: restructure.FileRead, Name: "first", Count: 5}, {Kind: restructure.FileRead, Count: 7},
-		{Kind: restructure.OutputWritten, Name: "a", Count: 4}, {Kind: restructure.OutputWritten, Name: "a", Count: 6},
+		{Kind: restructure.OutputWritten, Name: "a", Count: 4}, {Kind: restructure.OutputWritten, Name: "a", Count: 6, Again: true},
 		{Kind: restructure.SkippedYoung, Count: 3},
 	} {
 		tally.Observe(event)

@@ -56,8 +56,8 @@ func (t *Tally) figures() (done, others []figure) {
 	done = []figure{{"files", t.Read()}, {"records", t.records}}
 	if t.Task == Clean {
 		done = append(done, figure{"deleted", t.verdicts[cleaner.Deleted]})
-	} else if t.Task != Verify && t.Task != Audit || len(t.outputs) > 0 {
-		done = append(done, figure{"outputs", int64(len(t.outputs))}, figure{"rows added", t.counts[restructure.OutputWritten]})
+	} else if t.Task != Verify && t.Task != Audit || t.outputs > 0 {
+		done = append(done, figure{"outputs", t.outputs}, figure{"rows added", t.counts[restructure.OutputWritten]})
 	}
 	others = []figure{
 		{"rows removed", t.counts[restructure.RowsRemoved]},

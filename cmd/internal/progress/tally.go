@@ -40,19 +40,19 @@ type Tally struct {
 
 	counting sync.Mutex
 	counts   map[restructure.EventKind]int64
-	// Names are hashed into sets, since a repair reads a file again and many batches may write one.
-	files, outputs map[uint64]struct{}
-	seed           maphash.Seed
-	records        int64
-	verdicts       map[cleaner.Verdict]int64
-	times          map[string]time.Duration
+	// sources has hashes of the names of source files, since a repair reads one again.
+	sources                 map[uint64]struct{}
+	seed                    maphash.Seed
+	files, records, outputs int64
+	verdicts                map[cleaner.Verdict]int64
+	times                   map[string]time.Duration
 }
 
 // Start begins a pass. The terminal may be nil.
 func Start(task Task, terminal *Terminal, dryRun bool) *Tally {
 	t := &Tally{
 		Task: task, dryRun: dryRun, started: time.Now(), terminal: terminal, seed: maphash.MakeSeed(),
-		counts: map[restructure.EventKind]int64{}, files: map[uint64]struct{}{}, outputs: map[uint64]struct{}{},
+		counts: map[restructure.EventKind]int64{}, sources: map[uint64]struct{}{},
 		verdicts: map[cleaner.Verdict]int64{}, times: map[string]time.Duration{},
 	}
 	if terminal != nil && (task != Clean || !dryRun) { // that one prints a list
@@ -68,9 +68,8 @@ func (t *Tally) Observe(event restructure.Event) {
 	t.counts[event.Kind] += event.Count
 	switch {
 	case event.Kind == restructure.FileRead:
-		before := len(t.files)
-		t.files[maphash.String(t.seed, event.Name)] = struct{}{}
-		if len(t.files) > before {
+		if t.isFirstRead(event.Name) {
+			t.files++
 			t.records += event.Count
 		}
 		if t.bar != nil {
@@ -78,11 +77,21 @@ func (t *Tally) Observe(event restructure.Event) {
 		}
 	case event.Kind == restructure.FilesPlanned && t.bar != nil:
 		t.bar.SetTotal(t.counts[event.Kind], false)
-	case event.Kind == restructure.OutputWritten:
-		t.outputs[maphash.String(t.seed, event.Name)] = struct{}{}
+	case event.Kind == restructure.OutputWritten && !event.Again:
+		t.outputs++
 	case event.Kind == restructure.Timed:
 		t.times[event.Name] += event.Duration
 	}
+}
+
+// isFirstRead remembers no outputs, of which a tree has millions.
+func (t *Tally) isFirstRead(name string) bool {
+	if t.Task == Audit || t.Task == Copy || t.Task == Iceberg {
+		return true
+	}
+	before := len(t.sources)
+	t.sources[maphash.String(t.seed, name)] = struct{}{}
+	return len(t.sources) > before
 }
 
 // Judged counts a verdict of the cleaner.
@@ -102,7 +111,7 @@ func (t *Tally) FoundDamage() bool {
 func (t *Tally) Unread() int64 { return t.counts[restructure.FilesUnread] }
 
 // Read counts the source files that were converted or checked.
-func (t *Tally) Read() int64 { return int64(len(t.files)) }
+func (t *Tally) Read() int64 { return t.files }
 
 // SawNothing tells that no file was read, and none was left for a reason.
 func (t *Tally) SawNothing() bool {

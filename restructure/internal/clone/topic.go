@@ -111,7 +111,7 @@ func (c *copier) skip(u *unit, o origin, counts *Counts) {
 }
 
 // commit has the catalog complete from the first, since the tree was empty.
-func (c *copier) commit(ctx context.Context, change *journal.Change, written []merge.Written) error {
+func (c *copier) commit(ctx context.Context, change *journal.Change, written []*merge.Written) error {
 	if !c.options.ManyBuckets {
 		change.Catalog.SetCoverage(catalog.Complete)
 	}
@@ -136,6 +136,7 @@ func (c *copier) commitUnits(ctx context.Context, change *journal.Change, b *ing
 	if err != nil {
 		return err
 	}
+	b.FreeRows()
 	if err := c.commit(ctx, change, result.Written); err != nil {
 		return err
 	}

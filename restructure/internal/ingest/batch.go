@@ -33,9 +33,23 @@ type Batch struct {
 	starts  map[[2]int64]bool // partition and offset, which are the same for a file in two folders
 	// goal is the bytes up to which the batch grows on disk, or 0.
 	goal int64
+	// next has the files that follow.
+	next *room
 }
 
-func newBatch() *Batch { return &Batch{highest: map[string]int64{}, starts: map[[2]int64]bool{}} }
+func newBatch(next *room) *Batch {
+	return &Batch{highest: map[string]int64{}, starts: map[[2]int64]bool{}, next: next}
+}
+
+// FreeRows says that the rows are staged, and lets those of the next batch take their place.
+func (b *Batch) FreeRows() {
+	var freed int64
+	for _, file := range b.Files {
+		freed += file.InMemory()
+		file.Free()
+	}
+	b.next.lend(freed)
+}
 
 // Parts gives the parts of all files, in order.
 func (b *Batch) Parts() (parts []*rows.Part) {
@@ -73,7 +87,7 @@ func (b *Batch) clear() {
 	for _, file := range b.Files {
 		file.Free()
 	}
-	*b = *newBatch()
+	*b = *newBatch(b.next)
 }
 
 // Batching says where batches end, and who gets them.
@@ -107,7 +121,8 @@ func (r Reader) InBatches(ctx context.Context, files []*source.File, how Batchin
 }
 
 func (r Reader) inBatches(ctx context.Context, how Batching, files iter.Seq[*File]) error {
-	b := newBatch()
+	room := newRoom(min(2*r.Threads, parallelFetches))
+	b := newBatch(room)
 	defer b.clear()
 	r.toDisk = new(atomic.Bool)
 	flush := func() error {
@@ -120,7 +135,7 @@ func (r Reader) inBatches(ctx context.Context, how Batching, files iter.Seq[*Fil
 	}
 
 	failures := 0
-	for file := range r.read(ctx, files) {
+	for file := range r.read(ctx, files, room) {
 		failures++
 		if file.Err == nil || file.IsGone() {
 			failures = 0

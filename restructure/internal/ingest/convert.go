@@ -91,7 +91,7 @@ func (c *converter) convert(ctx context.Context, file *File, content, keys io.Re
 	if end, wasShortened := c.reader.Ends[file.Path]; wasShortened && file.End < 0 {
 		file.End = max(end, file.Start+file.Records-1)
 	}
-	return cmp.Or(c.sorter.Flush(), context.Cause(ctx))
+	return cmp.Or(c.sorter.End(), context.Cause(ctx))
 }
 
 func (c *converter) convertNext(ctx context.Context, file *File, records transcode.Reader) (more bool, err error) {

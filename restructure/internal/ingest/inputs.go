@@ -36,7 +36,7 @@ func (c *converter) convertInput(ctx context.Context, file *File) error {
 		return renewer.Each(stored, block.Schema, func(records transcode.Block) error { return c.convertRows(ctx, file, block, records) })
 	})
 	file.Fatal = err != nil
-	return cmp.Or(err, c.sorter.Flush())
+	return cmp.Or(err, c.sorter.End())
 }
 
 // convertRows takes some records of a block.

@@ -84,8 +84,6 @@ type File struct {
 	Fatal bool
 
 	fetched *bytes.Buffer
-	// roomTaken is what it holds of the [room].
-	roomTaken int64
 }
 
 // IsGone tells that the file was deleted after it was listed.
@@ -94,7 +92,7 @@ func (f *File) IsGone() bool { return !f.Fatal && errors.Is(f.Err, fs.ErrNotExis
 var fetchBuffers = sync.Pool{New: func() any { return new(bytes.Buffer) }}
 
 // read fetches and converts files ahead of the caller, and yields them in order. The caller frees their rows.
-func (r Reader) read(ctx context.Context, files iter.Seq[*File]) iter.Seq[*File] {
+func (r Reader) read(ctx context.Context, files iter.Seq[*File], room *room) iter.Seq[*File] {
 	return func(yield func(*File) bool) {
 		ctx, cancel := context.WithCancel(ctx)
 		defer cancel()
@@ -116,9 +114,9 @@ func (r Reader) read(ctx context.Context, files iter.Seq[*File]) iter.Seq[*File]
 			}
 		}()
 		converters := sync.Pool{New: func() any { return newConverter(&r) }}
-		fetched := workAhead(listed, parallelFetches, func(file *File) { file.Err = r.fetch(ctx, file) })
-		room := newRoom()
-		converted := workAhead(room.admit(fetched), min(2*r.Threads, parallelFetches), func(file *File) {
+		fetched := workAhead(listed, parallelFetches, parallelFetches, func(file *File) { file.Err = r.fetch(ctx, file) })
+		converted := workAhead(room.admit(fetched), room.threads, maxFilesAhead, func(file *File) {
+			defer room.converted(file)
 			if file.Err == nil {
 				c := converters.Get().(*converter)
 				defer converters.Put(c)
@@ -133,6 +131,7 @@ func (r Reader) read(ctx context.Context, files iter.Seq[*File]) iter.Seq[*File]
 			} else if !yield(file) {
 				cancel()
 			}
+			room.lend(0)
 		}
 	}
 }

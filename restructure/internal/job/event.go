@@ -10,6 +10,8 @@ type Event struct {
 	Name     string
 	Count    int64
 	Duration time.Duration
+	// Again says of an output that the pass has written it before.
+	Again bool
 }
 
 // EventKind says what an [Event] is, and what it counts.

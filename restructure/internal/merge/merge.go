@@ -84,7 +84,7 @@ type destination struct {
 	// examined has what reading them whole has shown, by attempt. It is nil unless that was needed.
 	examined map[int]*finding
 	former   []*finding
-	written  []Written
+	written  []*Written
 	obstacle *obstacleError
 }
 

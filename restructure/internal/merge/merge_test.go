@@ -93,12 +93,12 @@ func (b *bench) parts(numbers ...int) []*rows.Part {
 		b.must(err)
 		b.must(sorter.Add(chunk, place, layout, schema, router))
 	}
-	b.must(sorter.Flush())
+	b.must(sorter.End())
 	return store.Parts
 }
 
 // add commits new rows, and checks the entry against the file.
-func (b *bench) add(numbers ...int) Written {
+func (b *bench) add(numbers ...int) *Written {
 	b.Helper()
 	var result Result
 	b.must(b.Journal.Update(b.Context(), func(ctx context.Context, change *journal.Change) (err error) {

@@ -96,8 +96,8 @@ func (m *Merger) stage(ctx context.Context, change *journal.Change, d *destinati
 }
 
 // describe gives all that is known of a new version before it is written.
-func (m *Merger) describe(change *journal.Change, u *update, restoring map[*rows.Part]bool) Written {
-	written := Written{Staged: true, attempt: u.number, Removed: int64(u.dropped.Len())}
+func (m *Merger) describe(change *journal.Change, u *update, restoring map[*rows.Part]bool) *Written {
+	written := &Written{Staged: true, attempt: u.number, Removed: int64(u.dropped.Len())}
 	entry := catalog.Entry{Path: u.path, Shape: m.ShapeID, Created: change.Number()}
 	switch {
 	case u.found != nil:

@@ -56,7 +56,7 @@ type Written struct {
 
 // Result is what became of a [Work].
 type Result struct {
-	Written []Written
+	Written []*Written
 	// Blocked has the parts that were not written, as an output of their place may not be read or written.
 	Blocked map[*rows.Part]ledger.Obstacle
 }
@@ -113,7 +113,7 @@ func (m *Merger) Write(ctx context.Context, change *journal.Change, work Work) (
 		}
 		return err
 	})
-	result := Result{Written: make([]Written, 0, len(all)), Blocked: map[*rows.Part]ledger.Obstacle{}}
+	result := Result{Written: make([]*Written, 0, len(all)), Blocked: map[*rows.Part]ledger.Obstacle{}}
 	if err != nil {
 		return result, err
 	}
@@ -126,6 +126,7 @@ func (m *Merger) Write(ctx context.Context, change *journal.Change, work Work) (
 			result.Blocked[p] = ledger.Obstacle{Output: d.obstacle.path, Place: PlaceOf(p), Cause: d.obstacle.Error()}
 		}
 	}
+	change.Catalog.Grow(len(result.Written))
 	for _, written := range result.Written {
 		change.Catalog.Enter(written.Entry)
 	}
@@ -282,12 +283,12 @@ func (m *Merger) settleFindings(ctx context.Context, change *journal.Change, d *
 	}
 	for _, found := range findings {
 		if found.differs {
-			d.written = append(d.written, Written{Entry: found.entry, Surprise: found.surprise, Fault: found.fault()})
+			d.written = append(d.written, &Written{Entry: found.entry, Surprise: found.surprise, Fault: found.fault()})
 		}
 	}
 	return nil
 }
 
 func (d *destination) hasWritten(path target.Path) bool {
-	return slices.ContainsFunc(d.written, func(w Written) bool { return w.Entry.Path == path })
+	return slices.ContainsFunc(d.written, func(w *Written) bool { return w.Entry.Path == path })
 }

@@ -51,7 +51,7 @@ func fill(t *testing.T, store *Store) (lines [3][]string) {
 		must(t, err)
 		must(t, sorter.Add(chunk, place, layout, schema, router))
 	}
-	must(t, sorter.Flush())
+	must(t, sorter.End())
 	return lines
 }
 

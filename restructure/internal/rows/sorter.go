@@ -48,7 +48,7 @@ type recentKey struct {
 	schema *Schema
 }
 
-// Start begins a file. End it with Flush.
+// Start begins a file. End it with End.
 func (s *Sorter) Start(store *Store) {
 	if s.rows == nil {
 		s.rows = newChunk()
@@ -76,7 +76,7 @@ func (s *Sorter) Add(chunk []byte, place *route.Place, layout format.Layout, sch
 	last.end = len(chunk)
 	s.rows = chunk
 	if len(chunk) >= chunkFull {
-		return s.Flush()
+		return s.flush()
 	}
 	return nil
 }
@@ -136,8 +136,15 @@ func with[T comparable](list []T, item T) []T {
 	return append(list, item)
 }
 
-// Flush hands the chunk to the store.
-func (s *Sorter) Flush() error {
+// End hands the last rows to the store, and lets go of its parts.
+func (s *Sorter) End() error {
+	err := s.flush()
+	*s = Sorter{rows: s.rows, runs: s.runs}
+	return err
+}
+
+// flush hands the chunk to the store.
+func (s *Sorter) flush() error {
 	if len(s.runs) == 0 {
 		return nil
 	}

@@ -66,6 +66,9 @@ func (s *Store) keep(rows []byte) (stored *chunk, empty []byte, err error) {
 	return stored, empty, err
 }
 
+// InMemory is the bytes of the rows that are not on disk.
+func (s *Store) InMemory() int64 { return s.inMemory }
+
 // Free gives up the rows.
 func (s *Store) Free() {
 	for _, stored := range s.chunks {

@@ -133,7 +133,7 @@ func (p *Pipeline) commitReplay(ctx context.Context, change *journal.Change, b *
 	if err != nil {
 		return err
 	}
-	if slices.ContainsFunc(result.Written, func(w merge.Written) bool { return w.Staged }) {
+	if slices.ContainsFunc(result.Written, func(w *merge.Written) bool { return w.Staged }) {
 		change.Catalog.UseShape(t.settings, false)
 	}
 	t.recordFoundShapes(change, nil)

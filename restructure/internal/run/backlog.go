@@ -28,8 +28,9 @@ func (t *Topic) observeBacklog(ctx context.Context, outcome error) {
 }
 
 func (t *Topic) observeSkipped() {
-	counts := map[job.EventKind]int64{}
-	for file := range t.files.All() {
+	unsettled := t.unsettledIn(&t.journal.Ledger)
+	counts := map[job.EventKind]int64{job.SkippedDone: int64(t.files.Len() - unsettled.Len())}
+	for file := range unsettled.All() {
 		switch {
 		case t.reads[file] > 0, t.left[file], t.gone[file]:
 		case t.journal.Ledger.State(file) == ledger.Done:
@@ -41,7 +42,9 @@ func (t *Topic) observeSkipped() {
 		}
 	}
 	for kind, count := range counts {
-		t.observe(kind, "", count)
+		if count > 0 {
+			t.observe(kind, "", count)
+		}
 	}
 }
 
@@ -68,7 +71,7 @@ func (t *Topic) observeLastRecords(journal *journal.Journal) {
 
 // oldestWaiting also counts the files that wait.
 func (t *Topic) oldestWaiting(journal *journal.Journal) (oldest source.Object, count int64) {
-	for file := range t.files.All() {
+	for file := range t.unsettledIn(&journal.Ledger).All() {
 		if t.gone[file] || journal.Ledger.State(file).IsConverted() {
 			continue
 		}

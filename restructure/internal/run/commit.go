@@ -46,16 +46,17 @@ func (p *Pipeline) commitFiles(ctx context.Context, change *journal.Change, b *i
 		return err
 	}
 	whole := map[string]bool{}
-	for _, plan := range plans {
+	for i, plan := range plans {
 		p.enter(change, plan, result.Blocked)
-		whole[plan.Path] = plan.whole
+		whole[plan.Path], plans[i].parts = plan.whole, nil
 	}
+	b.FreeRows()
 	if slices.ContainsFunc(plans, func(plan plan) bool {
 		return plan.Records > 0 && (plan.isNew || !p.Journal.Ledger.HadRecords(&plan.File.File, plan.Records))
 	}) {
 		change.Ledger.NoteRecords(time.Now())
 	}
-	change.Ledger.JoinRanges(p.topic.files.All())
+	change.Ledger.JoinRanges(p.topic.unsettledIn(&p.Journal.Ledger).All())
 	err = p.Commit(ctx, change, result.Written, whole)
 	if err == nil || errors.Is(err, journal.ErrOvertaken) {
 		p.count(plans, err == nil)

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/radaroutputrestructure/radar-output-restructure/offsets/catalog"
+	"github.com/radaroutputrestructure/radar-output-restructure/offsets/ledger"
 	"github.com/radaroutputrestructure/radar-output-restructure/restructure/internal/job"
 	"github.com/radaroutputrestructure/radar-output-restructure/restructure/route"
 	"github.com/radaroutputrestructure/radar-output-restructure/restructure/tree"
@@ -41,6 +42,9 @@ func ExpiresBefore(retention time.Duration) int64 {
 func (t *Topic) dropErasedFolders(erased catalog.Erasures) {
 	listed := t.files.Len()
 	t.files = t.files.Without(func(file *source.File) bool { return erased.HasFolderOf(file.Path) })
+	if t.files.Len() < listed {
+		t.settledIn = ledger.Epoch{}
+	}
 	t.observe(job.SkippedErased, "", int64(listed-t.files.Len()))
 }
 

@@ -8,6 +8,7 @@ import (
 	"iter"
 	"maps"
 	"slices"
+	"time"
 
 	"github.com/radaroutputrestructure/radar-output-restructure/offsets/catalog"
 	"github.com/radaroutputrestructure/radar-output-restructure/restructure/internal/ingest"
@@ -25,7 +26,7 @@ func (j *Job) NewPipeline(topic string) (*Pipeline, error) {
 	if err != nil {
 		return nil, err
 	}
-	t.left, t.removed = map[*source.File]bool{}, map[string]int64{}
+	t.pass = newPass(nil, time.Time{}, source.Files{})
 	return t.pipelineOf(t.journal, t.shape, catalog.ContentID(string(t.settings))), nil
 }
 

@@ -17,10 +17,12 @@ func (t *Topic) observe(kind job.EventKind, name string, count int64) {
 	t.job.options.Observe(job.Event{Kind: kind, Topic: t.name, Name: name, Count: count})
 }
 
-func (t *Topic) observeWritten(w merge.Written) {
+func (t *Topic) observeWritten(w *merge.Written) {
 	name := w.Entry.String()
 	if w.Staged {
-		t.observe(job.OutputWritten, name, w.Added)
+		_, wasPretended := t.removed[name]
+		again := wasPretended || t.commits[w.Entry.Changed.Commit]
+		t.job.options.Observe(job.Event{Kind: job.OutputWritten, Topic: t.name, Name: name, Count: w.Added, Again: again})
 	}
 	if t.job.options.DryRun { // which finds the same old rows in each batch
 		w.Removed, t.removed[name] = max(w.Removed-t.removed[name], 0), max(w.Removed, t.removed[name])

@@ -105,11 +105,7 @@ func (j *Job) list(ctx context.Context, unlisted bool) ([]*Topic, error) {
 		if err != nil {
 			return nil, err
 		}
-		t.pass = pass{
-			listing: listing, listed: started, files: listing.Topics[name],
-			reads: map[*source.File]int{}, gone: map[*source.File]bool{}, left: map[*source.File]bool{}, removed: map[string]int64{}, faulty: map[string]bool{},
-			paired: map[*source.File]bool{},
-		}
+		t.pass = newPass(listing, started, listing.Topics[name])
 		if t.options.Exclude {
 			t.observe(job.SkippedExcluded, "", int64(t.files.Len()))
 			t.files = source.Files{}

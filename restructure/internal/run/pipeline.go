@@ -140,7 +140,7 @@ func (t *Topic) postpone(file *source.File, cause error) {
 }
 
 // Commit commits what was staged, and tells of it. Whole has the files whose rows are all in the commit.
-func (p *Pipeline) Commit(ctx context.Context, change *journal.Change, written []merge.Written, whole map[string]bool) error {
+func (p *Pipeline) Commit(ctx context.Context, change *journal.Change, written []*merge.Written, whole map[string]bool) error {
 	t := p.topic
 	rebuilt := false
 	for _, w := range written {
@@ -164,7 +164,7 @@ func (p *Pipeline) Commit(ctx context.Context, change *journal.Change, written [
 	if change.IsEmpty() {
 		return nil
 	}
-	started := time.Now()
+	started, number := time.Now(), change.Number()
 	err := change.Commit(ctx)
 	t.job.timed("commit", started)
 	if err != nil {
@@ -173,6 +173,7 @@ func (p *Pipeline) Commit(ctx context.Context, change *journal.Change, written [
 	for _, w := range written {
 		t.observeWritten(w)
 	}
+	t.commits[number] = true
 	return nil
 }
 

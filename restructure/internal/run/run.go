@@ -92,7 +92,7 @@ func (t *Topic) convertWaiting(ctx context.Context, change *journal.Change, limi
 // waiting gives the files to convert, such that the pass stays within the limit.
 func (t *Topic) waiting(limit int) []*source.File {
 	room := limit - len(t.reads) - (len(t.left) - t.blocked)
-	return t.filesWhere(func(file *source.File) bool {
+	return t.unsettledWhere(func(file *source.File) bool {
 		counted := t.reads[file] > 0
 		if t.journal.Ledger.State(file) == ledger.Done || t.tooYoung(file) || t.left[file] {
 			return false

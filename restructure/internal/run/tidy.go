@@ -51,7 +51,7 @@ func (p *Pipeline) tidy(ctx context.Context, change *journal.Change) error {
 	if len(vouched) > 0 {
 		t.log.Info("took files as done, going by the original's offsets", "files", len(vouched)-len(unfinished), "unfinished", len(unfinished))
 	}
-	change.Ledger.JoinRanges(t.files.All())
+	change.Ledger.JoinRanges(t.unsettledIn(&p.Journal.Ledger).All())
 	if err := change.Commit(ctx); err != nil {
 		return err
 	}
@@ -63,7 +63,7 @@ func (p *Pipeline) tidy(ctx context.Context, change *journal.Change) error {
 // vouched gives the files that the original's offsets cover, up to their end if that can be known.
 func (p *Pipeline) vouched(ctx context.Context) ([]*source.File, error) {
 	isVouched := func(file *source.File) bool { return p.Journal.Ledger.State(file) == ledger.Vouched }
-	files, err := p.Reader.WithEnds(ctx, p.topic.filesWhere(isVouched))
+	files, err := p.Reader.WithEnds(ctx, p.topic.unsettledWhere(isVouched))
 	return slices.DeleteFunc(files, func(file *source.File) bool { return !isVouched(file) }), err
 }
 
@@ -199,7 +199,7 @@ func (p *Pipeline) leaveStillBlocked(ctx context.Context, change *journal.Change
 		block, exact := p.Journal.Ledger.BlockOf(file)
 		return exact && block.Shape == p.Merger.ShapeID && !slices.ContainsFunc(block.Obstacles, isOpen)
 	}
-	for _, file := range p.topic.filesWhere(isStillBlocked) {
+	for _, file := range p.topic.unsettledWhere(isStillBlocked) {
 		block, _ := p.Journal.Ledger.BlockOf(file)
 		p.topic.leaveBlocked(file, block)
 	}

@@ -52,8 +52,13 @@ type pass struct {
 	listing *source.Listing
 	listed  time.Time
 	files   source.Files
+	// unsettled leaves out those that were done before the pass, as of the ledger's epoch settledIn.
+	unsettled source.Files
+	settledIn ledger.Epoch
 	// reads counts how often each file was committed.
 	reads map[*source.File]int
+	// commits are the numbers of the pass's own.
+	commits map[int64]bool
 	// gone are the files that were deleted since they were listed, and left those that wait for the next pass.
 	gone, left map[*source.File]bool
 	// paired are the files that were checked together with their keys.
@@ -74,6 +79,14 @@ type pass struct {
 	outcome  error
 }
 
+func newPass(listing *source.Listing, listed time.Time, files source.Files) pass {
+	return pass{
+		listing: listing, listed: listed, files: files,
+		reads: map[*source.File]int{}, gone: map[*source.File]bool{}, left: map[*source.File]bool{}, paired: map[*source.File]bool{},
+		commits: map[int64]bool{}, removed: map[string]int64{}, faulty: map[string]bool{},
+	}
+}
+
 // Name is the topic's.
 func (t *Topic) Name() string { return t.name }
 
@@ -84,6 +97,20 @@ func (t *Topic) Files() []*source.File {
 
 func (t *Topic) filesWhere(keep func(*source.File) bool) []*source.File {
 	return t.files.Pick(func(file *source.File) bool { return !t.gone[file] && keep(file) })
+}
+
+// unsettledIn gives the files that a ledger may not have as done. Mostly those are a few among very many, so it looks for them once.
+func (t *Topic) unsettledIn(known *ledger.Ledger) source.Files {
+	if t.settledIn != known.Epoch() {
+		t.settledIn = known.Epoch()
+		t.unsettled = t.files.Without(func(file *source.File) bool { return known.State(file) == ledger.Done && t.reads[file] == 0 })
+	}
+	return t.unsettled
+}
+
+// unsettledWhere is filesWhere, for a test that no file passes which is done.
+func (t *Topic) unsettledWhere(keep func(*source.File) bool) []*source.File {
+	return t.unsettledIn(&t.journal.Ledger).Pick(func(file *source.File) bool { return !t.gone[file] && keep(file) })
 }
 
 func (t *Topic) tooYoung(file *source.File) bool {
