@@ -7,8 +7,10 @@ import (
 )
 
 var (
-	errShort = errors.New("a value runs past the end of its block")
-	errIndex = errors.New("a union or enum index is out of range")
+	errShort  = errors.New("a value runs past the end of its block")
+	errIndex  = errors.New("a union or enum index is out of range")
+	errDepth  = PastLimit("the nesting of a value", maxValueDepth)
+	errValues = PastLimit("the number of values in a record", maxRecordValues)
 )
 
 // Decoder reads Avro values from memory. After the first fault every method
@@ -100,7 +102,13 @@ func (d *Decoder) Double() float64 {
 }
 
 // Bytes reads bytes or a string. The result points into the block.
-func (d *Decoder) Bytes() []byte { return d.Fixed(int(d.Long())) }
+func (d *Decoder) Bytes() []byte {
+	if rest := d.Rest(); len(rest) > 0 && rest[0]&0x81 == 0 { // a length of one byte
+		d.at++
+		return d.Fixed(int(rest[0] >> 1))
+	}
+	return d.Fixed(int(d.Long()))
+}
 
 // Fixed reads size bytes. The result points into the block.
 func (d *Decoder) Fixed(size int) []byte {
@@ -147,9 +155,6 @@ func (d *Decoder) Items() int {
 // Entering every record bounds the work that a recursive or all-null schema can cause.
 func (d *Decoder) Enter(fields int) bool {
 	d.depth++
-	if d.depth > maxValueDepth {
-		d.Fail(PastLimit("the nesting of a value", maxValueDepth))
-	}
 	return d.count(fields)
 }
 
@@ -158,8 +163,10 @@ func (d *Decoder) Leave() { d.depth-- }
 
 func (d *Decoder) count(values int) bool {
 	d.values += values
-	if d.values > maxRecordValues {
-		d.Fail(PastLimit("the number of values in a record", maxRecordValues))
+	if d.depth > maxValueDepth {
+		d.Fail(errDepth)
+	} else if d.values > maxRecordValues {
+		d.Fail(errValues)
 	}
 	return d.err == nil
 }
@@ -194,7 +201,16 @@ func (d *Decoder) Skip(t *Type) {
 	case Record:
 		if d.Enter(len(t.Fields)) {
 			for i := range t.Fields {
-				d.Skip(t.Fields[i].Type)
+				switch field := t.Fields[i].Type; field.Kind { // which saves a call for the most common
+				case Float:
+					d.Fixed(4)
+				case Double:
+					d.Fixed(8)
+				case String:
+					d.Bytes()
+				default:
+					d.Skip(field)
+				}
 			}
 		}
 		d.Leave()

@@ -73,15 +73,15 @@ func BenchmarkAppend(b *testing.B) {
 	for i := range floats {
 		floats[i] = random.Float32() - 0.5
 	}
-	text := make([]byte, 0, 64)
+	var text []byte
 	b.Run("measurement", func(b *testing.B) {
 		for i := 0; b.Loop(); i++ {
-			AppendFloat32(text, floats[i%len(floats)])
+			text = AppendFloat32(text[:len(text)%4096], floats[i%len(floats)])
 		}
 	})
 	b.Run("time", func(b *testing.B) {
 		for i := 0; b.Loop(); i++ {
-			AppendFloat64(text, float64(1709251200000+i*217)/1000)
+			text = AppendFloat64(text[:len(text)%4096], float64(1709251200000+i*217)/1000)
 		}
 	})
 }

@@ -257,8 +257,9 @@ func (r *reader) add(p *plan, record Record) error {
 		return err
 	}
 	b.Data = data
-	record.Data = b.Data[start:]
-	b.Records = append(b.Records, record)
+	b.Records = append(b.Records, Record{})
+	added := &b.Records[len(b.Records)-1]
+	added.Data, added.Micros, added.Timed, added.Zoneless = data[start:], record.Micros, record.Timed, record.Zoneless
 	return nil
 }
 

@@ -19,7 +19,10 @@ const (
 	asBinary
 	asInt
 	asMicros
+	asFloat
 	asDouble
+	// A number that is widened becomes a double.
+	widened
 	asDecimal
 	asStruct
 	asItems
@@ -144,8 +147,12 @@ func (b *binding) convertScalar() {
 		b.how = asInt
 	case b.clock.nanos > 0:
 		b.how = asMicros
-	case to == "double" && b.from.Kind != avro.Double:
+	case b.from.Kind == avro.Double:
 		b.how = asDouble
+	case to == "double":
+		b.how = widened
+	case to == "float":
+		b.how = asFloat
 	case b.from.Kind == avro.Fixed:
 		b.how = asBinary
 	default:

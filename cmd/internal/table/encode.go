@@ -43,6 +43,8 @@ type Encoder struct {
 	printer
 
 	row    *Row
+	schema *avro.Type // of the last row
+	bound  *binding
 	in     avro.Decoder
 	misfit *MisfitError
 	// cells say where the members of the structs under way stand in the row, in the order of their columns.
@@ -64,15 +66,10 @@ func (t *Table) NewEncoder() *Encoder {
 
 // Append adds a row to dst. The error is a [MisfitError] if the table cannot hold it.
 func (e *Encoder) Append(dst []byte, row *Row) ([]byte, error) {
-	bound := e.bindings[row.Schema]
-	if bound == nil {
-		if len(e.bindings) == maxBindings {
-			clear(e.bindings)
-		}
-		bound = e.table.bind(row.Schema)
-		e.bindings[row.Schema] = bound
+	if row.Schema != e.schema {
+		e.useSchema(row.Schema)
 	}
-	if bound == nil {
+	if e.bound == nil {
 		return dst, new(MisfitError)
 	}
 	e.row, e.misfit = row, nil
@@ -81,13 +78,23 @@ func (e *Encoder) Append(dst []byte, row *Row) ([]byte, error) {
 	dst = append(dst, make([]byte, parquetfile.RowPrefix)...)
 	first := e.openStruct(&e.table.Column)
 	dst = e.leadCells(dst)
-	dst = e.fields(dst, bound, first)
+	dst = e.fields(dst, e.bound, first)
 	dst = e.closeStruct(dst, start+parquetfile.RowPrefix, first)
 	binary.LittleEndian.PutUint32(dst[start:], uint32(len(dst)-start-parquetfile.RowPrefix))
 	if e.misfit != nil {
 		return dst[:start], e.misfit
 	}
 	return dst, e.in.Err()
+}
+
+func (e *Encoder) useSchema(schema *avro.Type) {
+	if e.bindings[schema] == nil {
+		if len(e.bindings) == maxBindings {
+			clear(e.bindings)
+		}
+		e.bindings[schema] = e.table.bind(schema)
+	}
+	e.schema, e.bound = schema, e.bindings[schema]
 }
 
 func (e *Encoder) leadCells(dst []byte) []byte {
@@ -164,18 +171,28 @@ func (e *Encoder) branch(b *binding) *binding {
 
 func (e *Encoder) fields(dst []byte, record *binding, first int) []byte {
 	for _, field := range record.parts {
-		switch field := e.branch(field); field.how {
+		if field.how == asUnion {
+			field = e.branch(field)
+		}
+		start := len(dst)
+		switch field.how {
 		case skipped:
 			e.in.Skip(field.from)
+			continue
 		case inlined:
 			dst = e.fields(dst, field, first)
+			continue
 		case asID:
 			e.checkID(field)
+			continue
+		case asFloat:
+			dst = binary.LittleEndian.AppendUint32(append(dst, present), math.Float32bits(e.in.Float()))
+		case asDouble:
+			dst = binary.LittleEndian.AppendUint64(append(dst, present), math.Float64bits(e.in.Double()))
 		default:
-			start := len(dst)
 			dst = e.value(append(dst, present), field)
-			e.cells[first+field.member] = cell{start, len(dst)}
 		}
+		e.cells[first+field.member] = cell{start, len(dst)}
 	}
 	return dst
 }
@@ -191,7 +208,7 @@ func (e *Encoder) checkID(b *binding) {
 func (e *Encoder) value(dst []byte, b *binding) []byte {
 	fits := true
 	switch b.how {
-	case asItIs:
+	case asItIs, asFloat, asDouble:
 		dst = append(dst, e.in.Take(b.from)...)
 	case asText:
 		e.spare = e.appendText(e.spare[:0], &e.in, b.from)
@@ -205,7 +222,7 @@ func (e *Encoder) value(dst []byte, b *binding) []byte {
 		var micros int64
 		micros, fits = b.clock.read(&e.in)
 		dst, fits = binary.AppendVarint(dst, micros), fits && (b.clock.column != "time" || micros >= 0 && micros < microsPerDay)
-	case asDouble:
+	case widened:
 		var v float64
 		v, fits = e.double(b.from)
 		dst = binary.LittleEndian.AppendUint64(dst, math.Float64bits(v))

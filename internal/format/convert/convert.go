@@ -199,7 +199,13 @@ func (c *Converter) record(dst []byte, p *Plan, top bool) []byte {
 	if !c.in.Enter(len(p.Fields)) {
 		return dst
 	}
-	for i := range p.Fields {
+	for i := 0; i < len(p.Fields); i++ {
+		if p.Fields[i].size > 0 && c.Notation == CSVCells {
+			dst, i = c.numbers(dst, p.Fields, i)
+			if !c.fits(dst) || i == len(p.Fields) {
+				break
+			}
+		}
 		field := &p.Fields[i]
 		if c.Notation == JSONText && !field.Excluded {
 			dst = append(dst, field.label...)
@@ -219,6 +225,26 @@ func (c *Converter) record(dst []byte, p *Plan, top bool) []byte {
 	}
 	c.in.Leave()
 	return c.close(dst, '}')
+}
+
+// numbers is the short way to CSV for the floats and doubles from one field on. It gives the first field that it leaves.
+func (c *Converter) numbers(dst []byte, fields []FieldPlan, next int) ([]byte, int) {
+	data, at := c.in.Rest(), 0
+	for ; next < len(fields); next++ {
+		p := fields[next].Plan
+		end := at + p.size
+		if p.size == 0 || end > len(data) || p.Kind == avro.Union && data[at] != SecondBranch {
+			break
+		}
+		if p.size < 8 {
+			dst = decimal.AppendFloat32(dst, math.Float32frombits(binary.LittleEndian.Uint32(data[end-4:end])))
+		} else {
+			dst = decimal.AppendFloat64(dst, math.Float64frombits(binary.LittleEndian.Uint64(data[end-8:end])))
+		}
+		dst, at = append(dst, ','), end
+	}
+	c.in.Fixed(at)
+	return dst, next
 }
 
 func (c *Converter) named(dst []byte, p *Plan, name string) []byte {

@@ -20,6 +20,25 @@ type Plan struct {
 	// shapes is set on a union whose branch decides the columns.
 	shapes  bool
 	logical bool
+	// size is that of a float or a double, with its branch if it [Usual]ly has one.
+	size int
+}
+
+var numberSizes = map[avro.Kind]int{avro.Float: 4, avro.Double: 8}
+
+// SecondBranch is the byte by which a union chooses that.
+const SecondBranch = 2
+
+// Usual gives the kind of a type that is no logical one, or else Null. Of a union of null and a second branch,
+// it gives that of the branch. Nearly all values are of such types, so they are worth a short way.
+func Usual(t *avro.Type) avro.Kind {
+	if len(t.Branches) == 2 && t.Branches[0].Kind == avro.Null {
+		t = t.Branches[1]
+	}
+	if t.Logical != "" {
+		return avro.Null
+	}
+	return t.Kind
 }
 
 // FieldPlan is the plan of a record's field.
@@ -45,6 +64,9 @@ func (known Planner) compile(t *avro.Type, exclude []string) *Plan {
 	p := &Plan{Kind: t.Kind, Type: t, logical: t.Logical != "", Excluded: slices.Contains(exclude, "")}
 	if p.Excluded {
 		return p
+	}
+	if size, isNumber := numberSizes[Usual(t)]; isNumber {
+		p.size = size + len(t.Branches)/2
 	}
 	if len(exclude) == 0 {
 		known[t] = p

@@ -35,7 +35,12 @@ func (b shortBoundsBuffer) Page() parquet.Page { return shortBoundsPage{b.Column
 type shortBoundsPage struct{ parquet.Page }
 
 func (p shortBoundsPage) Bounds() (least, greatest parquet.Value, ok bool) {
-	least, greatest, ok = p.Page.Bounds()
+	if words, data := p.Dictionary(), p.Data(); words != nil && p.NumValues() > 0 { // the library would compare each value of a run
+		least, greatest = words.Bounds(slices.Compact(slices.Clone(data.Int32())))
+		ok = true
+	} else {
+		least, greatest, ok = p.Page.Bounds()
+	}
 	return shortenBound(least, 0), shortenBound(greatest, 1), ok
 }
 

@@ -1,17 +1,24 @@
 package parquetfile
 
 import (
+	"encoding/binary"
 	"io"
+	"slices"
 	"sync"
 
 	footer "github.com/parquet-go/parquet-go/format"
+
+	"github.com/radaroutputrestructure/radar-output-restructure/format/avro"
+	"github.com/radaroutputrestructure/radar-output-restructure/internal/format/convert"
 )
 
 // columnReader reads one column of a row group, a page at a time. It takes values straight
 // from the arrays of a decoded page, which is several times as fast as the library's values.
 type columnReader struct {
-	chunk *chunk // nil at the end
-	*decodedPage
+	chunk
+	*decodedPage // nil at the end
+	// values are the page's own, or the dictionary.
+	values           pageValues
 	at, count, taken int
 }
 
@@ -19,10 +26,10 @@ type columnReader struct {
 type decodedPage struct {
 	// The levels, each of which is empty if all are zero.
 	repetitions, definitions []byte
-	// values is own, or the dictionary, into which the indexes then point.
-	values          *pageValues
-	own, dictionary pageValues
-	indexes         []int32
+	own, dictionary          pageValues
+	// indexes are empty, or say for each value which of own or of the dictionary it is.
+	indexes        []int32
+	usesDictionary bool
 }
 
 var decodedPages = sync.Pool{New: func() any { return new(decodedPage) }}
@@ -31,8 +38,6 @@ var decodedPages = sync.Pool{New: func() any { return new(decodedPage) }}
 type pageValues struct {
 	data    []byte
 	offsets []uint32
-	kind    footer.Type
-	size    int // of each, if it is fixed
 }
 
 func (c *columnReader) repetition() int {
@@ -49,40 +54,73 @@ func (c *columnReader) definition() int {
 	return int(c.definitions[c.at])
 }
 
-var booleans = []byte{0, 1}
-
-// next gives the next value that is not null. It panics if the page is damaged, as the library does.
-func (c *columnReader) next() []byte {
-	i, v := c.taken, c.values
-	c.taken++
-	if v == &c.dictionary {
-		i = int(c.indexes[i])
+// position gives where a value stands that is so many ahead of the next.
+func (c *columnReader) position(ahead int) int {
+	if len(c.indexes) > 0 {
+		return int(c.indexes[c.taken+ahead])
 	}
-	data := v.data[:len(v.data):len(v.data)] // what follows is of an earlier page
-	switch v.kind {
-	case footer.ByteArray:
-		return data[v.offsets[i]:v.offsets[i+1]]
-	case footer.Boolean:
-		return booleans[data[i/8]>>(i%8)&1:][:1]
-	}
-	return data[i*v.size : (i+1)*v.size]
+	return c.taken + ahead
 }
 
-func (c *columnReader) start(of *chunk) {
+// appendNext appends the next value that is not null, but gives up once dst is too long for a row.
+// It panics if the page is damaged, as the library does.
+func (c *columnReader) appendNext(dst []byte, f *Field) []byte {
+	i := c.position(0)
+	c.taken++
+	var value []byte
+	switch data := c.values.data; c.physical {
+	case footer.Double:
+		return binary.LittleEndian.AppendUint64(dst, binary.NativeEndian.Uint64(data[8*i:]))
+	case footer.Float:
+		return binary.LittleEndian.AppendUint32(dst, binary.NativeEndian.Uint32(data[4*i:]))
+	case footer.Boolean:
+		return append(dst, data[i/8]>>(i%8)&1)
+	case footer.ByteArray:
+		value = data[c.values.offsets[i]:c.values.offsets[i+1]]
+	default:
+		value = data[i*c.size : (i+1)*c.size]
+	}
+	switch {
+	case f.convert != nil:
+		return f.convert(dst, value)
+	case f.kind == avro.Int || f.kind == avro.Long:
+		return binary.AppendVarint(dst, integer(value))
+	case len(dst) > convert.MaxRowSize:
+		return dst
+	case f.kind == avro.Fixed:
+		return append(dst, value...)
+	}
+	return convert.AppendBytes(dst, value)
+}
+
+// integer reads an INT32 or an INT64.
+func integer(data []byte) int64 {
+	if len(data) == 4 {
+		return int64(int32(binary.NativeEndian.Uint32(data)))
+	}
+	return int64(binary.NativeEndian.Uint64(data))
+}
+
+func (c *columnReader) start(of chunk) {
 	*c = columnReader{chunk: of, decodedPage: decodedPages.Get().(*decodedPage)}
 	c.dictionary.data, c.dictionary.offsets = c.dictionary.data[:0], c.dictionary.offsets[:0]
 }
 
 // turnPage moves to the next page that has values, if there is one.
 func (c *columnReader) turnPage(stored io.ReaderAt) (err error) {
-	for err == nil && c.chunk != nil && c.at == c.count {
-		if len(c.chunk.pages) == 0 {
+	for err == nil && c.decodedPage != nil && c.at == c.count {
+		if len(c.pages) == 0 {
 			decodedPages.Put(c.decodedPage)
 			*c = columnReader{}
 			return nil
 		}
 		c.at, c.count, c.taken = 0, 0, 0
-		c.count, err = c.chunk.readPage(stored, c.decodedPage)
+		c.count, err = c.readPage(stored, c.decodedPage)
+		c.values = c.own
+		if c.usesDictionary {
+			c.values = c.dictionary
+		}
+		c.values.data = slices.Clip(c.values.data) // what follows is of an earlier page
 	}
 	return err
 }

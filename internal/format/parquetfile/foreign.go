@@ -209,7 +209,7 @@ func foreignLeaf(e element) *Field {
 	switch {
 	case e.Type.V == footer.Int96:
 		f.Type, f.convert = "timestamp-micros", appendInt96
-	case meaning == "decimal":
+	case meaning == "decimal" && (isInteger || physical == avro.Bytes || physical == avro.Fixed):
 		f.Type, f.Precision, f.Scale = meaning, int(e.Precision.V), int(e.Scale.V)
 		if t, ok := e.LogicalType.Value.(*footer.DecimalType); ok {
 			f.Precision, f.Scale = int(t.Precision), int(t.Scale)

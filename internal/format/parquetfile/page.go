@@ -71,8 +71,8 @@ func (p *page) values() int {
 }
 
 // findPages compares page headers, which no checksum covers, with the footer.
-func findPages(stored sizedReaderAt, column leaf, meta *chunkMetadata) (*chunk, error) {
-	c, at := &chunk{leaf: column, codec: meta.Codec}, meta.DataPageOffset
+func findPages(stored sizedReaderAt, column leaf, meta *chunkMetadata) (chunk, error) {
+	c, at := chunk{leaf: column, codec: meta.Codec}, meta.DataPageOffset
 	if meta.DictionaryPageOffset != 0 {
 		at = meta.DictionaryPageOffset
 	}
@@ -81,18 +81,18 @@ func findPages(stored sizedReaderAt, column leaf, meta *chunkMetadata) (*chunk, 
 	for at < end && meta.Values > 0 {
 		data := buffer[:min(end-at, maxPageHeaderSize)]
 		if _, err := stored.ReadAt(data, at); err != nil {
-			return nil, err
+			return c, err
 		}
 		var p page
 		size, err := decodeThrift(data, &p.PageHeader)
 		if err != nil {
-			return nil, fmt.Errorf("a Parquet page header is damaged: %w", err)
+			return c, fmt.Errorf("a Parquet page header is damaged: %w", err)
 		}
 		p.at = at + int64(size)
 		at = p.at + int64(p.CompressedPageSize)
 		if min(p.CompressedPageSize, p.UncompressedPageSize) < 0 || at > min(end, stored.Size()) ||
 			int64(p.values()) > meta.Values || int64(p.UncompressedPageSize) > meta.UncompressedSize {
-			return nil, errors.New("a Parquet page is larger than its column")
+			return c, errors.New("a Parquet page is larger than its column")
 		}
 		c.pages = append(c.pages, p)
 	}
@@ -211,16 +211,20 @@ func (c *chunk) decodePage(into *decodedPage, count int, repetitions, definition
 		return err
 	}
 	into.definitions, err = decodeLevels(into.definitions, definitions, c.defined, count)
-	into.values = &into.own
+	into.own = pageValues{into.own.data[:0], into.own.offsets[:0]}
+	into.indexes, into.usesDictionary = into.indexes[:0], false
 	switch {
 	case err != nil, c.defined > 0 && bytes.IndexByte(into.definitions, byte(c.defined)) < 0: // nulls alone need no bytes
 		return err
 	case claimsMore(data, encoding, count):
 		return errPage
 	case isIndexed(encoding):
-		into.values = &into.dictionary
-		into.indexes, err = parquet.RLEDictionary.DecodeInt32(into.indexes[:0], data)
+		into.indexes, err = parquet.RLEDictionary.DecodeInt32(into.indexes, data)
+		into.usesDictionary = len(into.indexes) > 0
 		return err
+	case c.physical == footer.ByteArray && encoding == footer.Plain:
+		into.takePlain(data)
+		return nil
 	}
 	return c.decode(&into.own, data, encoding)
 }
@@ -282,7 +286,20 @@ func (c *chunk) decode(into *pageValues, data []byte, encoding footer.Encoding) 
 		t = parquet.FixedLenByteArrayType(c.size)
 	}
 	values, err := t.Decode(t.NewValues(slices.Grow(into.data[:0], len(data)), into.offsets[:0]), data, parquet.LookupEncoding(encoding))
-	into.kind, into.size = c.physical, c.size
 	into.data, into.offsets = values.Data()
 	return err
+}
+
+// takePlain keeps a run of equal byte arrays once, as IDs come.
+func (p *decodedPage) takePlain(data []byte) {
+	kept, offsets, indexes := p.own.data, append(p.own.offsets, 0), p.indexes
+	for last := []byte(nil); len(data) > 0; indexes = append(indexes, int32(len(offsets)-2)) {
+		var value []byte
+		value, data = cutSized(data)
+		if last == nil || !bytes.Equal(value, last) {
+			kept = append(kept, value...)
+			last, offsets = value, append(offsets, uint32(len(kept)))
+		}
+	}
+	p.own, p.indexes = pageValues{kept, offsets}, indexes
 }

@@ -16,6 +16,8 @@ const (
 	pageMemoryPerByte = 16
 )
 
+const present = 2
+
 var errColumns = errors.New("the columns of the Parquet file do not make whole rows")
 
 // Reader puts rows together from the columns, holding one page of each.
@@ -107,7 +109,7 @@ func (r *Reader) openGroup() (more bool, err error) {
 func (r *Reader) checkMemory() error {
 	var total int64
 	for i := range r.columns {
-		size, err := r.columns[i].chunk.memory()
+		size, err := r.columns[i].memory()
 		if err != nil {
 			return err
 		}
@@ -190,7 +192,7 @@ func (r *Reader) absent(f *Field, repeated int) {
 // appendOne says that a value or an item follows. In Avro that is branch 1, or a block of 1.
 func (r *Reader) appendOne() {
 	if r.asAvro {
-		r.row = append(r.row, 2)
+		r.row = append(r.row, present)
 	} else {
 		r.row = append(r.row, 1)
 	}
@@ -247,32 +249,5 @@ func (r *Reader) leaf(f *Field, c *columnReader, repeated int) {
 		r.fail(errColumns)
 		return
 	}
-	r.row = f.appendValue(r.row, c.next())
-}
-
-// appendValue gives up once dst is too long for a row.
-func (f *Field) appendValue(dst, value []byte) []byte {
-	switch {
-	case f.convert != nil:
-		return f.convert(dst, value)
-	case f.kind == avro.Double:
-		return binary.LittleEndian.AppendUint64(dst, binary.NativeEndian.Uint64(value))
-	case f.kind == avro.Float:
-		return binary.LittleEndian.AppendUint32(dst, binary.NativeEndian.Uint32(value))
-	case f.kind == avro.Int || f.kind == avro.Long:
-		return binary.AppendVarint(dst, integer(value))
-	case len(dst) > convert.MaxRowSize:
-		return dst
-	case f.kind == avro.Bytes || f.kind == avro.String:
-		return convert.AppendBytes(dst, value)
-	}
-	return append(dst, value...)
-}
-
-// integer reads an INT32 or an INT64.
-func integer(data []byte) int64 {
-	if len(data) == 4 {
-		return int64(int32(binary.NativeEndian.Uint32(data)))
-	}
-	return int64(binary.NativeEndian.Uint64(data))
+	r.row = c.appendNext(r.row, f)
 }

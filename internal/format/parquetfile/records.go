@@ -47,7 +47,7 @@ func OpenRecords(stored sizedReaderAt) (_ *Records, err error) {
 			takeConnectNames(schema, original)
 		}
 	}
-	return &Records{Schema: schema.Text(), reader: reader, dense: denseLeaves(root, nil)}, nil
+	return &Records{Schema: schema.Text(), reader: reader, dense: denseLeaves(root, 0)}, nil
 }
 
 // rootOf prefers our own description of the columns, which knows the unions.

@@ -43,7 +43,7 @@ func newWriter(content io.Writer, l *Layout, options ...parquet.WriterOption) *W
 		parquet.WriteBufferSize(0),
 	)
 	file := parquet.NewGenericWriter[any](content, options...)
-	return &Writer{layout: l, file: file, columns: make([][]parquet.Value, l.Root.end), blanks: appendBlanks(nil, l.Root)}
+	return &Writer{layout: l, file: file, columns: appendColumns(nil, l.Root)}
 }
 
 // Writer takes rows apart into columns, which it hands to the file in batches.
@@ -51,8 +51,7 @@ type Writer struct {
 	layout  *Layout
 	file    *parquet.GenericWriter[any]
 	in      avro.Decoder
-	columns [][]parquet.Value
-	blanks  [][]parquet.Value
+	columns []column
 	held    []byte // the rows that columns point into
 	// batchSize and groupSize tell how much is not yet passed on.
 	batchSize, groupSize int
@@ -73,7 +72,7 @@ func (w *Writer) Write(rows []byte, layout *Layout) error {
 		w.held = append(w.held, row...)
 		w.in.Reset(w.held[len(w.held)-len(row):])
 		w.in.Fixed(RowPrefix)
-		w.value(w.layout.Root, 0)
+		w.take([]*Field{w.layout.Root}, 0)
 		if w.in.Err() != nil || len(w.in.Rest()) > 0 {
 			return errors.New("a row does not follow the Parquet file's schema")
 		}
@@ -88,14 +87,15 @@ func (w *Writer) Write(rows []byte, layout *Layout) error {
 }
 
 func (w *Writer) flush() error {
-	if w.batchSize == 0 { // parquet-go makes an invalid pointer of no values
+	if w.batchSize == 0 {
 		return nil
 	}
 	for i, column := range w.file.ColumnWriters() {
-		if _, err := column.WriteRowValues(w.columns[i]); err != nil {
+		values := w.columns[i].values
+		if _, err := column.WriteRowValues(unsafe.Slice((*parquet.Value)(unsafe.Pointer(&values[0])), len(values))); err != nil {
 			return fmt.Errorf("writing a Parquet column: %w", err)
 		}
-		w.columns[i] = w.columns[i][:0]
+		w.columns[i].values = values[:0]
 	}
 	w.groupSize += w.batchSize
 	w.held, w.batchSize = w.held[:0], 0
@@ -120,54 +120,81 @@ func (w *Writer) Close() error {
 	return w.file.Close()
 }
 
-// value takes a field's value off the row. Repeated is the repetition level of its first values.
-func (w *Writer) value(f *Field, repeated int) {
-	if f.Optional && !w.in.Boolean() {
-		w.absent(f, repeated, f.defined-1)
-		return
-	}
-	if f.kind == avro.Union {
-		chosen := f.Members[max(0, w.in.Index(len(f.Members)))]
-		for _, member := range f.Members {
-			if member != chosen {
-				w.absent(member, repeated, f.defined)
+// take takes the values of some fields off the row. Repeated is the repetition level of their first values.
+func (w *Writer) take(fields []*Field, repeated int) {
+	for _, f := range fields {
+		if f.Optional && !w.in.Boolean() {
+			w.absent(f, repeated, f.defined-1)
+			continue
+		}
+		if f.kind == avro.Union {
+			f = w.branch(f, repeated)
+		}
+		var v value
+		switch f.kind {
+		case avro.Record:
+			w.take(f.Members, repeated)
+			continue
+		case avro.Array, avro.Map:
+			w.items(f, repeated)
+			continue
+		case avro.Boolean:
+			if w.in.Boolean() {
+				v.bits = 1
 			}
+		case avro.Int, avro.Long:
+			v.bits = uint64(w.in.Long())
+		case avro.Float:
+			v.bits = uint64(math.Float32bits(w.in.Float()))
+		case avro.Double:
+			v.bits = math.Float64bits(w.in.Double())
+		default:
+			data := w.bytes(f)
+			v.bytes, v.bits = unsafe.SliceData(data), uint64(len(data))
 		}
-		f = chosen
-	}
-	switch f.kind {
-	case avro.Record:
-		for _, member := range f.Members {
-			w.value(member, repeated)
-		}
-	case avro.Array, avro.Map:
-		more := w.in.Boolean()
-		if !more {
-			w.absent(f, repeated, f.defined)
-		}
-		for ; more; more, repeated = w.in.Boolean(), f.repeated {
-			for _, member := range f.Members {
-				w.value(member, repeated)
-			}
-		}
-	default:
-		w.leaf(f, repeated)
+		c := &w.columns[f.first]
+		v.tag = c.tags[repeated]
+		c.values = append(c.values, v)
 		w.batchSize++
+	}
+}
+
+// branch gives the member that a union has. The others are absent.
+func (w *Writer) branch(union *Field, repeated int) *Field {
+	chosen := union.Members[max(0, w.in.Index(len(union.Members)))]
+	for _, member := range union.Members {
+		if member != chosen {
+			w.absent(member, repeated, union.defined)
+		}
+	}
+	return chosen
+}
+
+func (w *Writer) items(f *Field, repeated int) {
+	more := w.in.Boolean()
+	if !more {
+		w.absent(f, repeated, f.defined)
+	}
+	for ; more; more, repeated = w.in.Boolean(), f.repeated {
+		w.take(f.Members, repeated)
 	}
 }
 
 func (w *Writer) absent(f *Field, repeated, defined int) {
 	for column := f.first; column < f.end; column++ {
-		w.columns[column] = append(w.columns[column], parquet.NullValue().Level(repeated, defined, column))
+		c := &w.columns[column]
+		c.values = append(c.values, value{tag: tagOf(parquet.NullValue().Level(repeated, defined, column))})
 	}
 	w.batchSize += f.end - f.first
 }
 
-// valueData is how a [parquet.Value] starts. Making one through the library takes ten times as long as filling in a blank.
-type valueData struct {
+// value is laid out as a [parquet.Value]. Making one through the library takes several times as long.
+type value struct {
 	bytes *byte
 	// bits are those of a number, or the count of the bytes.
 	bits uint64
+	// tag has the kind, the levels and the column.
+	tag uint64
 }
 
 var valueKinds = map[avro.Kind]parquet.Kind{
@@ -175,40 +202,27 @@ var valueKinds = map[avro.Kind]parquet.Kind{
 	avro.Bytes: parquet.ByteArray, avro.String: parquet.ByteArray, avro.Fixed: parquet.FixedLenByteArray,
 }
 
-// appendBlanks gives a value of each column, for each repetition level.
-func appendBlanks(blanks [][]parquet.Value, f *Field) [][]parquet.Value {
-	for _, member := range f.Members {
-		blanks = appendBlanks(blanks, member)
-	}
-	if len(f.Members) > 0 {
-		return blanks
-	}
-	var levels []parquet.Value
-	for repeated := range f.repeated + 1 {
-		levels = append(levels, parquet.ZeroValue(valueKinds[f.kind]).Level(repeated, f.defined, f.first))
-	}
-	return append(blanks, levels)
+func tagOf(v parquet.Value) uint64 { return (*value)(unsafe.Pointer(&v)).tag }
+
+// column is the values that are not yet passed on.
+type column struct {
+	values []value
+	// tags are those of a value that is there, for each repetition level.
+	tags []uint64
 }
 
-func (w *Writer) leaf(f *Field, repeated int) {
-	column := &w.columns[f.first]
-	*column = append(*column, w.blanks[f.first][repeated])
-	value := (*valueData)(unsafe.Pointer(&(*column)[len(*column)-1]))
-	switch f.kind {
-	case avro.Boolean:
-		if w.in.Boolean() {
-			value.bits = 1
-		}
-	case avro.Int, avro.Long:
-		value.bits = uint64(w.in.Long())
-	case avro.Float:
-		value.bits = uint64(math.Float32bits(w.in.Float()))
-	case avro.Double:
-		value.bits = math.Float64bits(w.in.Double())
-	default:
-		data := w.bytes(f)
-		value.bytes, value.bits = unsafe.SliceData(data), uint64(len(data))
+func appendColumns(columns []column, f *Field) []column {
+	for _, member := range f.Members {
+		columns = appendColumns(columns, member)
 	}
+	if len(f.Members) > 0 {
+		return columns
+	}
+	var c column
+	for repeated := range f.repeated + 1 {
+		c.tags = append(c.tags, tagOf(parquet.ZeroValue(valueKinds[f.kind]).Level(repeated, f.defined, f.first)))
+	}
+	return append(columns, c)
 }
 
 func (w *Writer) bytes(f *Field) []byte {

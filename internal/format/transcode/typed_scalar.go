@@ -26,6 +26,8 @@ type scalar struct {
 	isAmbiguous bool
 	// holdsText says that it is a union with a branch for empty text.
 	holdsText bool
+	// usual is as [convert.Usual] gives it, for a cell that may hold a value of that kind.
+	usual avro.Kind
 }
 
 func (p *planner) newScalar(t *avro.Type, n *shapeNode) scalar {
@@ -42,11 +44,35 @@ func (p *planner) newScalar(t *avro.Type, n *shapeNode) scalar {
 	default:
 		s.kind = format.Literal
 	}
+	usual := convert.Usual(t)
+	if s.kind == format.Untyped || s.kind == format.String && usual == avro.String || s.kind == format.Literal && usual != avro.String {
+		s.usual = usual
+	}
 	return s
 }
 
 // append reports whether the text fits. With exactly, a number must also be spelled as we print it.
 func (s *scalar) append(dst, text []byte, exactly bool) (_ []byte, fits bool) {
+	usual := dst
+	if s.t.Kind == avro.Union {
+		usual = append(dst, convert.SecondBranch)
+	}
+	switch {
+	case s.usual == avro.String && len(text) > 0:
+		return convert.AppendBytes(usual, text), true
+	case s.usual == avro.Double && !exactly:
+		if v, ok := decimal.ParseFloat64(text); ok {
+			return appendDouble(usual, v), true
+		}
+	case s.usual == avro.Float && !exactly:
+		if v, ok := decimal.ParseFloat32(text); ok {
+			return binary.LittleEndian.AppendUint32(usual, math.Float32bits(v)), true
+		}
+	}
+	return s.appendAny(dst, text, exactly)
+}
+
+func (s *scalar) appendAny(dst, text []byte, exactly bool) (_ []byte, fits bool) {
 	if s.t.Kind != avro.Union {
 		return s.appendAs(s.t, dst, text, exactly)
 	}
@@ -161,7 +187,7 @@ func (s *scalar) parseNumber(text []byte) (v float64, fits bool) {
 		return 0, false
 	}
 	if s.kind != format.String {
-		v, fits = decimal.ParseShort(text)
+		v, fits = decimal.ParseFloat64(text)
 		if fits {
 			return v, true
 		}
