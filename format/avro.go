@@ -66,10 +66,14 @@ func (l *avroLayout) Split(rows []byte) (first, rest []byte) {
 }
 
 func (l *avroLayout) Cells(reuse []Cell, row []byte) []Cell {
+	return cellsAsInJSON(reuse, row[avroRowPrefix:], l.plan)
+}
+
+func cellsAsInJSON(reuse []Cell, data []byte, plan *convert.Plan) []Cell {
 	var record avro.Decoder
-	record.Reset(row[avroRowPrefix:])
+	record.Reset(data)
 	json := convert.Converter{Notation: convert.JSONText}
-	return jsonLayout{}.Cells(reuse, json.Value(make([]byte, 0, 128+3*len(row)), &record, l.plan, math.MaxInt32))
+	return jsonLayout{}.Cells(reuse, json.Value(make([]byte, 0, 128+3*len(data)), &record, plan, math.MaxInt32))
 }
 
 // NewEncoder implements [Format].

@@ -54,6 +54,13 @@ type (
 
 func (parquetLayout) Columns() []string { return nil }
 
+func (l parquetLayout) Cells(reuse []Cell, row []byte) []Cell {
+	if l.Root == nil || len(row) < parquetfile.RowPrefix {
+		return reuse[:0]
+	}
+	return cellsAsInJSON(reuse, row[parquetfile.RowPrefix:], l.Plan())
+}
+
 func (e parquetEncoder) Encode(dst []byte, record *avro.Decoder) ([]byte, Layout) {
 	dst, layout := e.Encoder.Encode(dst, record)
 	return dst, parquetLayout{layout}

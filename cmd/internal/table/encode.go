@@ -1,8 +1,6 @@
 package table
 
 import (
-	"bytes"
-	"cmp"
 	"encoding/binary"
 	"math"
 	"math/big"
@@ -18,7 +16,7 @@ import (
 // This file turns records into rows of a table, in the form that [parquetfile.Layout] describes.
 
 const (
-	absent, present = 0, 1
+	absent, present = parquetfile.Absent, parquetfile.Present
 	// maxBindings bounds the schemas for which an encoder keeps its plans.
 	maxBindings = 1024
 )
@@ -49,7 +47,7 @@ type Encoder struct {
 	misfit *MisfitError
 	// cells say where the members of the structs under way stand in the row, in the order of their columns.
 	cells   []cell
-	entries []entry
+	entries convert.MapEntries
 	spare   []byte
 }
 
@@ -240,50 +238,31 @@ func (e *Encoder) value(dst []byte, b *binding) []byte {
 	return dst
 }
 
+// items keeps the last of the entries that have one key, as the tree's other formats do. Readers refuse a map with two.
 func (e *Encoder) items(dst []byte, b *binding) []byte {
-	start, first := len(dst), len(e.entries)
+	outer := e.entries.Len()
 	for count := e.in.Items(); count > 0; count = e.in.Items() {
 		for range count {
-			next := entry{start: len(dst) - start}
-			dst = append(dst, present)
-			if b.from.Kind == avro.Map {
-				next.key = convert.ValidUTF8(e.in.Bytes())
-				dst = convert.AppendBytes(dst, next.key)
+			start := len(dst)
+			if b.from.Kind == avro.Array {
+				dst = e.item(append(dst, present), b.parts[0])
+				continue
 			}
-			if item := e.branch(b.parts[0]); item.how == skipped {
-				e.in.Skip(item.from)
-				dst = append(dst, absent)
-			} else {
-				dst = e.value(append(dst, present), item)
-			}
-			if b.from.Kind == avro.Map {
-				next.end = len(dst) - start
-				e.entries = append(e.entries, next)
-			}
+			key := convert.ValidUTF8(e.in.Bytes())
+			dst = e.item(convert.AppendBytes(append(dst, present), key), b.parts[0])
+			e.entries.Add(key, start, len(dst))
 		}
 	}
-	return append(e.sortEntries(dst, start, first), absent)
+	return append(e.entries.Sort(dst, outer), absent)
 }
 
-// entry is where one of a map stands, from the start of the first.
-type entry struct {
-	key        []byte
-	start, end int
-}
-
-// sortEntries keeps the last of those that have one key, as the tree's other formats do. Readers refuse a map with two.
-func (e *Encoder) sortEntries(dst []byte, start, first int) []byte {
-	entries := e.entries[first:]
-	e.entries = e.entries[:first]
-	if len(entries) < 2 {
-		return dst
+func (e *Encoder) item(dst []byte, b *binding) []byte {
+	b = e.branch(b)
+	if b.how == skipped {
+		e.in.Skip(b.from)
+		return append(dst, absent)
 	}
-	slices.SortFunc(entries, func(a, b entry) int { return cmp.Or(bytes.Compare(a.key, b.key), b.start-a.start) })
-	e.spare, dst = append(e.spare[:0], dst[start:]...), dst[:start]
-	for _, kept := range slices.CompactFunc(entries, func(a, b entry) bool { return bytes.Equal(a.key, b.key) }) {
-		dst = append(dst, e.spare[kept.start:kept.end]...)
-	}
-	return dst
+	return e.value(append(dst, present), b)
 }
 
 // double takes any number, and reports whether it keeps its digits.

@@ -133,9 +133,9 @@ func (c *Converter) value(dst []byte, p *Plan) []byte {
 	case avro.String:
 		dst = c.text(dst, c.in.Bytes())
 	case avro.Bytes:
-		dst = c.base64(dst, c.in.Bytes())
+		dst = c.base64(dst, p, c.in.Bytes())
 	case avro.Fixed:
-		dst = c.base64(dst, c.in.Fixed(p.Type.Size))
+		dst = c.base64(dst, p, c.in.Fixed(p.Type.Size))
 	case avro.Enum:
 		c.spare = append(c.spare[:0], c.in.Symbol(p.Type)...)
 		dst = c.text(dst, c.spare)
@@ -160,7 +160,10 @@ func (c *Converter) notFinite(dst []byte, v float64) []byte {
 	return decimal.AppendFloat64(dst, v)
 }
 
-func (c *Converter) base64(dst, data []byte) []byte {
+func (c *Converter) base64(dst []byte, p *Plan, data []byte) []byte {
+	if p.IsPadded {
+		data = Unpadded(data)
+	}
 	if c.Notation == JSONText {
 		c.spare = base64.StdEncoding.AppendEncode(c.spare[:0], data)
 		return c.text(dst, c.spare)

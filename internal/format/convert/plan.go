@@ -11,6 +11,8 @@ type Plan struct {
 	Kind     avro.Kind
 	Type     *avro.Type
 	Excluded bool
+	// IsPadded has a decimal printed in its fewest bytes.
+	IsPadded bool
 	Fields   []FieldPlan
 	Branches []*Plan
 	Elem     *Plan

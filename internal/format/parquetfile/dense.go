@@ -21,7 +21,7 @@ type denseLeaf struct {
 
 // denseLeaves gives nil for any other schema.
 func denseLeaves(f *Field, optionals int) (leaves []denseLeaf) {
-	if f.kind == avro.Null || f.kind > avro.Record || f.hasBranches {
+	if f.kind == avro.Null || f.kind > avro.Record || f.hasBranches() {
 		return nil
 	}
 	if f.Optional {
@@ -76,7 +76,7 @@ func (r *Reader) readDense(leaves []denseLeaf, rows int) (read int, err error) {
 		row := r.row
 		for i := range leaves {
 			for range leaves[i].optionals {
-				row = append(row, present)
+				row = append(row, Present)
 			}
 			row = r.columns[i].appendNext(row, leaves[i].Field)
 			leaves[i].end = len(row)

@@ -80,17 +80,16 @@ func (e *Encoder) value(dst []byte, f *Field) []byte {
 		}
 		taken = f.branches[branch]
 	}
-	if taken.null || f.kind == avro.Null {
+	switch {
+	case taken.null || f.kind == avro.Null:
 		e.values += f.end - f.first
-		return convert.AppendBoolean(dst, false)
-	}
-	if f.Optional {
-		dst = convert.AppendBoolean(dst, true)
-	}
-	if f.kind == avro.Union {
+		return f.appendNull(dst)
+	case f.kind == avro.Union:
 		chosen := f.Members[taken.member]
 		e.values += f.end - f.first - (chosen.end - chosen.first)
-		dst, f = binary.AppendVarint(dst, int64(taken.member)), chosen
+		dst, f = binary.AppendVarint(dst, int64(f.firstBranch()+taken.member)), chosen
+	case f.Optional:
+		dst = append(dst, Present)
 	}
 	switch f.kind {
 	case avro.Record:
@@ -169,7 +168,7 @@ func (e *Encoder) array(dst []byte, f *Field) []byte {
 			if f.source.Special != nil && f.source.Member(strconv.Itoa(index)).Excluded {
 				e.in.Skip(f.source.Elem.Type)
 			} else {
-				dst = e.value(convert.AppendBoolean(dst, true), f.Members[0])
+				dst = e.value(append(dst, Present), f.Members[0])
 			}
 		}
 	}
@@ -180,7 +179,7 @@ func (e *Encoder) endItems(dst []byte, start int, f *Field) []byte {
 	if len(dst) == start {
 		e.values += f.end - f.first
 	}
-	return convert.AppendBoolean(dst, false)
+	return append(dst, Absent)
 }
 
 // sortedMap orders entries by key, and keeps the last of those with one key, as JSON does.
@@ -194,7 +193,7 @@ func (e *Encoder) sortedMap(dst []byte, f *Field) []byte {
 				continue
 			}
 			e.values++
-			dst = e.value(convert.AppendBytes(convert.AppendBoolean(dst, true), key), f.Members[1])
+			dst = e.value(convert.AppendBytes(append(dst, Present), key), f.Members[1])
 			e.entries.Add(key, entryStart, len(dst))
 		}
 	}

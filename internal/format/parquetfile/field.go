@@ -34,8 +34,6 @@ type Field struct {
 
 	// convert appends a value of another program's file whose type Avro lacks.
 	convert func(dst, value []byte) []byte
-	// hasBranches is set if it is a union in Avro even when it is not optional.
-	hasBranches bool
 
 	// Only an encoder's fields know their source.
 	source *convert.Plan
@@ -96,12 +94,27 @@ var fieldTypes = map[string]fieldType{
 	"local-timestamp-nanos":  {avro.Long, parquet.TimestampAdjusted(parquet.Nanosecond, false), math.MinInt64, math.MaxInt64},
 }
 
-// Kind says how the field's values stand in a row.
-func (f *Field) Kind() avro.Kind { return f.kind }
+// hasBranches tells that it is a union in Avro even when it is not optional.
+func (f *Field) hasBranches() bool { return f.kind == avro.Union || f.Type == unsignedLong }
 
-// IsWideDecimal tells a decimal that takes more than 128 bits. DuckDB misreads it unless it
+// firstBranch is the index that a union's first member has in a row.
+func (f *Field) firstBranch() int {
+	if f.Optional {
+		return 1
+	}
+	return 0
+}
+
+func (f *Field) appendNull(row []byte) []byte {
+	if f.kind == avro.Null { // which is no union, and takes no bytes
+		return row
+	}
+	return append(row, Absent)
+}
+
+// isWideDecimal tells a decimal that takes more than 128 bits. DuckDB misreads it unless it
 // is padded to its full width, which earlier releases did not do: its padding means nothing.
-func (f *Field) IsWideDecimal() bool { return f.Precision > maxDecimalDigits/2 }
+func isWideDecimal(precision int) bool { return precision > maxDecimalDigits/2 }
 
 // place gives the field and its members their columns and levels, and returns its node.
 func (f *Field) place(column, defined, repeated int) (parquet.Node, error) {
@@ -118,7 +131,6 @@ func (f *Field) place(column, defined, repeated int) (parquet.Node, error) {
 		defined, repeated = defined+1, repeated+1
 	}
 	f.repeated = repeated
-	f.hasBranches = f.kind == avro.Union || f.Type == unsignedLong
 
 	var members []parquet.Field
 	for _, member := range f.Members {

@@ -7,11 +7,13 @@ import (
 	"encoding/json"
 	"fmt"
 	"strings"
+	"sync"
 
 	"github.com/parquet-go/parquet-go"
 	"github.com/parquet-go/parquet-go/compress"
 
 	"github.com/radaroutputrestructure/radar-output-restructure/format/avro"
+	"github.com/radaroutputrestructure/radar-output-restructure/internal/format/convert"
 )
 
 const (
@@ -37,19 +39,19 @@ func codecNamed(name string) (compress.Codec, error) {
 	return nil, fmt.Errorf("there is no Parquet compression %q: use none, gzip, zip or zstd", name)
 }
 
-// Layout describes rows that are a 32-bit length and then the root's value:
-//
-//   - an optional value follows a boolean that says whether it is there;
-//   - a record is its members, and a union a member's index and that member;
-//   - an array or map is its items, each after true, and then false;
-//   - any other value is as in Avro.
-//
+// Layout describes rows that are a 32-bit length and then a record of Avro. Its schema follows from the fields alone:
+// null is the first branch of a union, and each item of an array or map is a block of its own.
 // So layouts with one signature have the same rows, whatever schemas they came from.
 type Layout struct {
-	Root      *Field // nil for a file that we cannot continue
+	Root *Field // nil for a file that we cannot continue
+	// Plan prints such a record.
+	Plan      func() *convert.Plan
 	schema    *parquet.Schema
 	signature string
 }
+
+// Present stands before an optional value or an item, as the second branch or a block of one. Absent is a null, or ends the items.
+const Absent, Present = 0, convert.SecondBranch
 
 // RowPrefix is the size of the length before a row.
 const RowPrefix = 4
@@ -66,7 +68,15 @@ func newLayout(root *Field) (*Layout, error) {
 		node = parquet.Group{"record": node}
 	}
 	signature, err := json.Marshal(root)
-	return &Layout{root, parquet.NewSchema("record", node), string(signature)}, err
+	plan := sync.OnceValue(func() *convert.Plan {
+		parts := convert.Planner{}
+		whole := parts.CompileRoot(root.avroType(), nil)
+		for t, part := range parts {
+			part.IsPadded = isWideDecimal(t.Precision)
+		}
+		return whole
+	})
+	return &Layout{root, plan, parquet.NewSchema("record", node), string(signature)}, err
 }
 
 func (l *Layout) Signature() string { return l.signature }

@@ -214,6 +214,34 @@ func TestEveryEncodingGivesTheSameRows(t *testing.T) {
 	}
 }
 
+func TestRowsThatDifferOnlyInTheirNumbersKeepEveryValue(t *testing.T) {
+	type row struct {
+		User   string  `parquet:"user,plain"`
+		X      float32 `parquet:"x,optional"`
+		Device string  `parquet:"device,dict"`
+		Time   float64 `parquet:"time,dict"`
+		Level  int64   `parquet:"level,dict"`
+	}
+	var rows []row
+	var want strings.Builder
+	for n := range 5000 {
+		r := row{strings.Repeat("u", n/300%3), float32(n) + 0.5, fmt.Sprint("d", n/170), float64(n%97) + 0.25, int64(n / 450 * 40)}
+		x := fmt.Sprint(r.X)
+		if n%1100 == 7 {
+			r.X, x = 0, "null"
+		}
+		rows = append(rows, r)
+		fmt.Fprintf(&want, `{"user":%q,"x":%s,"device":%q,"time":%v,"level":%d} `, r.User, x, r.Device, r.Time, r.Level)
+	}
+	var file bytes.Buffer
+	if err := parquet.Write(&file, rows, parquet.PageBufferSize(3000), parquet.MaxRowsPerRowGroup(2000)); err != nil {
+		t.Fatal(err)
+	}
+	if got, err := linesOf(file.Bytes()); got != want.String() || err != nil {
+		t.Errorf("got %.300s, %v", got, err)
+	}
+}
+
 func TestATimeThatOnlyConnectMarksStaysATime(t *testing.T) {
 	const schema = `{"type":"record","name":"R","fields":[{"name":"n0","type":["null",{"type":"long","connect.name":"io.debezium.time.NanoTimestamp"}]}]}`
 	ofASink := threeLongs(footer.Uncompressed, slices.Clone)

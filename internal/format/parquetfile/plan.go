@@ -156,7 +156,7 @@ func (p *planner) leaf(f *Field, t *avro.Type) {
 	case p.raw:
 	case t.Logical == "decimal" && validDecimal(t):
 		f.Type, f.Precision, f.Scale = t.Logical, t.Precision, t.Scale
-		if f.IsWideDecimal() && f.Size != WideDecimalSize {
+		if isWideDecimal(f.Precision) && f.Size != WideDecimalSize {
 			f.Size = 0 // so that it can be padded
 		}
 	case t.Logical == "uuid" && t.Size == uuidSize, t.Logical == "duration" && t.Size == durationSize,
@@ -175,13 +175,13 @@ func validDecimal(t *avro.Type) bool {
 
 // PadsDecimal tells a type whose values a file has in [WideDecimalSize] bytes, however few they need.
 func PadsDecimal(t *avro.Type) bool {
-	return t.Kind == avro.Bytes && t.Logical == "decimal" && t.Precision > maxDecimalDigits/2 && t.Precision <= maxDecimalDigits
+	return t.Kind == avro.Bytes && t.Logical == "decimal" && isWideDecimal(t.Precision) && t.Precision <= maxDecimalDigits
 }
 
 // decimalSize is the most bytes that readers take for a decimal of that precision.
 func decimalSize(precision int) int {
-	if precision <= maxDecimalDigits/2 {
-		return 16
+	if isWideDecimal(precision) {
+		return WideDecimalSize
 	}
-	return WideDecimalSize
+	return 16
 }

@@ -16,8 +16,6 @@ const (
 	pageMemoryPerByte = 16
 )
 
-const present = 2
-
 var errColumns = errors.New("the columns of the Parquet file do not make whole rows")
 
 // Reader puts rows together from the columns, holding one page of each.
@@ -27,8 +25,8 @@ type Reader struct {
 	file    *metadata // nil if it is not ours
 	leaves  []leaf
 	columns []columnReader
-	// asAvro gives each row as a record of Avro, and holds the file to the limits for input.
-	asAvro bool
+	// isInput holds the file to the limits for input.
+	isInput bool
 
 	nextGroup int
 	groupRows int64 // left in this row group
@@ -82,7 +80,7 @@ func (r *Reader) openGroup() (more bool, err error) {
 		}
 	}
 	if r.nextGroup == len(r.file.Groups) {
-		if r.rowsRead != r.file.Rows && (!r.asAvro || r.file.Rows != 0) { // some writers leave the total out
+		if r.rowsRead != r.file.Rows && (!r.isInput || r.file.Rows != 0) { // some writers leave the total out
 			return false, errColumns
 		}
 		return false, nil
@@ -100,7 +98,7 @@ func (r *Reader) openGroup() (more bool, err error) {
 		r.columns[i].start(pages)
 	}
 	r.groupRows = group.Rows
-	if r.asAvro {
+	if r.isInput {
 		err = r.checkMemory()
 	}
 	return err == nil, err
@@ -165,37 +163,14 @@ func (r *Reader) reaches(f *Field, repeated, defined int) bool {
 }
 
 func (r *Reader) value(f *Field, repeated int) {
-	c := r.peek(f.first)
-	if f.Optional {
-		if c == nil || c.definition() < f.defined {
-			r.absent(f, repeated)
-			return
-		}
-		if !r.asAvro || !f.hasBranches {
-			r.appendOne()
-		}
+	if f.Optional && !r.reaches(f, repeated, f.defined) {
+		r.row = f.appendNull(r.row)
+		return
 	}
-	if f.kind < avro.Record {
-		r.leaf(f, c, repeated)
-	} else {
-		r.present(f, repeated)
+	if f.Optional && !f.hasBranches() {
+		r.row = append(r.row, Present)
 	}
-}
-
-func (r *Reader) absent(f *Field, repeated int) {
-	r.reaches(f, repeated, f.defined)
-	if !r.asAvro || f.kind != avro.Null { // which takes no bytes in Avro
-		r.row = append(r.row, 0)
-	}
-}
-
-// appendOne says that a value or an item follows. In Avro that is branch 1, or a block of 1.
-func (r *Reader) appendOne() {
-	if r.asAvro {
-		r.row = append(r.row, present)
-	} else {
-		r.row = append(r.row, 1)
-	}
+	r.present(f, repeated)
 }
 
 func (r *Reader) present(f *Field, repeated int) {
@@ -209,10 +184,7 @@ func (r *Reader) present(f *Field, repeated int) {
 		for i, member := range f.Members {
 			if r.reaches(member, repeated, member.defined) {
 				found++
-				if r.asAvro && f.Optional { // null is its first branch
-					i++
-				}
-				r.row = binary.AppendVarint(r.row, int64(i))
+				r.row = binary.AppendVarint(r.row, int64(f.firstBranch()+i))
 				r.present(member, repeated)
 			}
 		}
@@ -221,16 +193,20 @@ func (r *Reader) present(f *Field, repeated int) {
 		}
 	case avro.Array, avro.Map:
 		for more := r.reaches(f, repeated, f.defined+1); more; repeated = f.repeated {
-			r.appendOne()
+			r.row = append(r.row, Present)
 			for _, member := range f.Members {
 				r.value(member, repeated)
 			}
 			next := r.peek(f.first)
 			more = r.fits() && next != nil && next.repetition() == f.repeated
 		}
-		r.row = append(r.row, 0)
+		r.row = append(r.row, Absent)
 	default:
-		r.leaf(f, r.peek(f.first), repeated)
+		if c := r.peek(f.first); f.kind != avro.Null && r.take(c, repeated, f.defined) {
+			r.row = c.appendNext(r.row, f)
+		} else {
+			r.fail(errColumns)
+		}
 	}
 }
 
@@ -242,12 +218,4 @@ func (r *Reader) fits() bool {
 		r.fail(convert.ErrRowSize)
 	}
 	return r.err == nil
-}
-
-func (r *Reader) leaf(f *Field, c *columnReader, repeated int) {
-	if f.kind == avro.Null || !r.take(c, repeated, f.defined) {
-		r.fail(errColumns)
-		return
-	}
-	r.row = c.appendNext(r.row, f)
 }

@@ -40,7 +40,7 @@ func OpenRecords(stored sizedReaderAt) (_ *Records, err error) {
 		return nil, err
 	}
 	reader := newReader(&Layout{Root: root}, stored, file)
-	reader.asAvro = true
+	reader.isInput = true
 	schema := root.avroType()
 	if text, fromAvro := file.label(avroSchemaKey); fromAvro {
 		if original, err := avro.ParseSchema([]byte(text)); err == nil {
@@ -121,7 +121,7 @@ func (r *Records) Next(dst []byte) (records int, _ []byte, err error) {
 	return 0, in.row, err
 }
 
-// avroType is that of what a Reader gives with asAvro.
+// avroType is that of its values in a row.
 func (f *Field) avroType() *avro.Type {
 	t := &avro.Type{Kind: f.kind, Size: f.Size, Precision: f.Precision, Scale: f.Scale}
 	switch {

@@ -123,12 +123,14 @@ func (w *Writer) Close() error {
 // take takes the values of some fields off the row. Repeated is the repetition level of their first values.
 func (w *Writer) take(fields []*Field, repeated int) {
 	for _, f := range fields {
-		if f.Optional && !w.in.Boolean() {
-			w.absent(f, repeated, f.defined-1)
-			continue
-		}
 		if f.kind == avro.Union {
 			f = w.branch(f, repeated)
+			if f == nil {
+				continue
+			}
+		} else if f.kind == avro.Null || f.Optional && !w.in.Boolean() {
+			w.absent(f, repeated, f.defined-1)
+			continue
 		}
 		var v value
 		switch f.kind {
@@ -159,9 +161,14 @@ func (w *Writer) take(fields []*Field, repeated int) {
 	}
 }
 
-// branch gives the member that a union has. The others are absent.
+// branch gives the member that a union has, or nil for a null. The others are absent.
 func (w *Writer) branch(union *Field, repeated int) *Field {
-	chosen := union.Members[max(0, w.in.Index(len(union.Members)))]
+	index := w.in.Index(union.firstBranch()+len(union.Members)) - union.firstBranch()
+	if index < 0 {
+		w.absent(union, repeated, max(union.defined-1, 0))
+		return nil
+	}
+	chosen := union.Members[index]
 	for _, member := range union.Members {
 		if member != chosen {
 			w.absent(member, repeated, union.defined)
@@ -230,7 +237,7 @@ func (w *Writer) bytes(f *Field) []byte {
 		return w.in.Fixed(f.Size)
 	}
 	data := w.in.Bytes()
-	if f.IsWideDecimal() && len(data) > 0 && len(data) < WideDecimalSize {
+	if isWideDecimal(f.Precision) && len(data) > 0 && len(data) < WideDecimalSize {
 		sign := byte(int8(data[0]) >> 7)
 		data = append(bytes.Repeat([]byte{sign}, WideDecimalSize-len(data)), data...)
 	}
