@@ -185,8 +185,8 @@ func (e Erasures) Has(project, user string) bool {
 	return user != "" && isWhole(Participant{User: user}) || project != "" && isWhole(Participant{Project: project})
 }
 
-// Of gives those that apply to a participant's rows in a topic. For a blank participant, they are those of anyone's rows.
-func (e Erasures) Of(p Participant, topic string) (all []Erasure) {
+// of gives those that apply to a participant's rows in a topic. For a blank participant, they are those of anyone's rows.
+func (e Erasures) of(p Participant, topic string) (all []Erasure) {
 	likes := []Erasure{{Topic: topic, ByAge: true}}
 	for _, user := range slices.Compact([]string{"", p.User}) {
 		for _, project := range slices.Compact([]string{"", p.Project}) {

@@ -79,13 +79,13 @@ type Sieve struct {
 
 // Sieve makes one.
 func (e Erasures) Sieve(topic string) *Sieve {
-	return &Sieve{erased: e, topic: topic, known: map[Participant][]Erasure{}, ofLast: e.Of(Participant{}, topic)}
+	return &Sieve{erased: e, topic: topic, known: map[Participant][]Erasure{}, ofLast: e.of(Participant{}, topic)}
 }
 
 // IsEmpty tells that nothing is erased.
 func (s *Sieve) IsEmpty() bool { return s.erased.IsEmpty() }
 
-// Of is [Erasures.Of], and quick.
+// Of gives the erasures that apply to a participant's rows.
 func (s *Sieve) Of(p Participant) []Erasure {
 	if p == s.last || s.IsEmpty() {
 		return s.ofLast
@@ -95,7 +95,7 @@ func (s *Sieve) Of(p Participant) []Erasure {
 		if len(s.known) == maxSieved {
 			clear(s.known)
 		}
-		own = s.erased.Of(p, s.topic)
+		own = s.erased.of(p, s.topic)
 		s.known[p] = own
 	}
 	s.last, s.ofLast = p, own
@@ -129,11 +129,6 @@ func (s *Sieve) judgeAs(p Participant, row *Row) (verdict Verdict, by Erasure) {
 		}
 	}
 	return verdict, by
-}
-
-// MayErase tells that some of a participant's rows with those times may go.
-func (s *Sieve) MayErase(p Participant, times Times) bool {
-	return slices.ContainsFunc(s.Of(p), func(e Erasure) bool { return e.MayErase(times) })
 }
 
 // OfEntry gives those that may take rows of an output, each once.

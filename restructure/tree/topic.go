@@ -18,7 +18,7 @@ import (
 // Topic is one topic of a [Survey]. Its files may be read concurrently, but its sequences are for one goroutine.
 type Topic struct {
 	Name string
-	// Journal is for looking only. It is empty unless the topic HasState.
+	// Journal is only read by the survey. It is empty unless the topic HasState.
 	Journal  *journal.Journal
 	HasState bool
 	// Surveyed is the last commit that was in the tree before any file was listed.

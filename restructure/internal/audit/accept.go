@@ -28,16 +28,16 @@ func Accept(ctx context.Context, options Options) error {
 		return err
 	}
 	defer survey.Close()
-	// A file that cannot be placed may be any topic's.
-	isWhole := survey.Unplaced() == nil
+	isWhole := options.Selection.IsAll()
 	err = options.eachTopic(ctx, survey, func(ctx context.Context, topic *tree.Topic) error {
+		// A file that cannot be placed may be any topic's.
 		a := &acceptance{Options: options, survey: survey, topic: topic, journal: journal.New(topic.Name, state), leftSome: survey.Unplaced() != nil}
 		err := a.acceptTopic(ctx)
 		isWhole = isWhole && !a.leftSome
 		return err
 	})
-	if err != nil || !isWhole || !options.Selection.IsAll() {
-		return cmp.Or(err, survey.Unplaced())
+	if err := cmp.Or(err, survey.Unplaced()); err != nil || !isWhole {
+		return err
 	}
 	return journal.NoteAllEntered(ctx, state.Target)
 }

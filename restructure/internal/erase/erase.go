@@ -118,10 +118,9 @@ func Expire(ctx context.Context, options Options, before map[string]int64, listi
 	if err != nil {
 		return Receipt{}, err
 	}
-	isDue := func(one catalog.Erasure) bool {
-		return slices.ContainsFunc(e.planned, func(s *suspect) bool { return s.Match.Topic == one.Topic })
-	}
-	e.selected = slices.DeleteFunc(slices.Clone(selected), func(one catalog.Erasure) bool { return !isDue(one) })
+	e.selected = slices.DeleteFunc(slices.Clone(selected), func(one catalog.Erasure) bool {
+		return !slices.ContainsFunc(e.planned, func(s *suspect) bool { return s.Match.Topic == one.Topic })
+	})
 	if len(e.selected) == 0 {
 		return e.finalReceipt(), nil
 	}

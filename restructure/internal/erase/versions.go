@@ -140,7 +140,7 @@ func (e *erasure) deleteOldState(ctx context.Context, in target.Target, folder, 
 	err := e.deleteAndLook(func() error {
 		histories, err := in.StateHistories(ctx, folder)
 		for _, h := range histories {
-			e.deleteOld(ctx, h, name, slices.DeleteFunc(slices.Clone(h.Revisions), func(r objectstore.Revision) bool { return e.isLater(r) })...)
+			e.deleteOld(ctx, h, name, slices.DeleteFunc(slices.Clone(h.Revisions), e.isLater)...)
 		}
 		return err
 	})
