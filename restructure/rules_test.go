@@ -200,6 +200,15 @@ func TestNoSelectionByTimeMissesRowsThatTheFirstRulesMisdated(t *testing.T) {
 	}
 }
 
+func TestACopyMendsAMisdatedFileWhoseRowsDoNotGiveTheirTime(t *testing.T) {
+	s := newErasing(t)
+	s.PutOutput("trial/ann/steps/+554230713_0000.csv", "key.userId,value.time\nann,1.6868304E12\n") // which is text without a schema
+	s.PutOutput("trial/bob/steps/+534554970614_0000.csv", "key.userId,value.n\nbob,1\n")
+	mended := &erasing{Study: mustCopy(t, s.Study, copyOf(t, s.Study, format.CSV{})), t: t}
+	mended.Has("trial/ann/steps/20230615_1200.csv", "trial/bob/steps/20230615_1200.csv")
+	mended.selects(tree.Selection{Day: "2023-06-15"}, 2)
+}
+
 func TestATimeThatIsMeantToBeFarAheadHoldsUpNoSelection(t *testing.T) {
 	s := newErasing(t)
 	s.putJSON("steps", keyed("trial", "ann", 0, at(0)), keyed("trial", "ann", 1, `,"time":9.0e12`))

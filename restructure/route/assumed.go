@@ -46,6 +46,11 @@ func (r *Router) Of(from Provenance) (*Router, error) {
 	if !from.Match.Timeless && from.Match.Span != Always() {
 		a.moment, a.last = Moment{Millis: from.Match.Span.From.UnixMilli(), Known: true}, from.Match.Span.Until.UnixMilli()-1
 	}
+	for _, per := range []int64{1e3, 1e6} { // a bin that the first rules misdated stands for the time that was meant
+		if !t.timeFields[0].hasUnit && isPlausible(time.UnixMilli(a.moment.Millis/per)) {
+			a.moment.Millis, a.last = a.moment.Millis/per, a.last/per
+		}
+	}
 	isWhole := slices.ContainsFunc(from.Written, func(written *avro.Type) bool { return written.Source == schema.Source })
 	if isWhole || len(from.Written) == 0 {
 		return r, nil
