@@ -24,12 +24,12 @@ func (t *Topic) Files(ctx context.Context) iter.Seq2[*File, error] {
 func (t *Topic) FilesBy(ctx context.Context, query catalog.Query, rankOf func(*File) (rank int64, isWanted bool)) iter.Seq2[*File, error] {
 	return func(yield func(*File, error) bool) {
 		ranked, err := t.rank(t.candidates(ctx, query), rankOf)
-		defer ranked.Close()
 		if err != nil {
 			yield(nil, err)
-			return
+		} else {
+			t.survey.filesOf(ranked.All(), t)(yield)
 		}
-		t.survey.filesOf(ranked.All(), t)(yield)
+		ranked.Close()
 	}
 }
 
