@@ -124,7 +124,7 @@ worker:
   enable: true            # false: only clean
   numThreads:             # every core
   maxFilesPerTopic:       # in one pass; no limit
-  cacheSize: 100          # open output files
+  cacheSize: 100          # open output files, up to 32 or numThreads
   cacheOffsetsSize: 500000    # records in a batch
   minimumFileAge:         # 0 for a local source, or else 60
 
