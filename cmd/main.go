@@ -31,9 +31,9 @@ const (
 	// stopTime ends a process that is stuck in a request. The next run finishes its commit.
 	stopTime = 9 * time.Second
 	// gcPercent is low, as the heap is mostly buffers without pointers, which cost little to collect around.
-	gcPercent = 30
+	gcPercent = 20
 	// ballastSize is never touched, so it takes no memory. It keeps a small heap from being collected all the time.
-	ballastSize = 12 << 20
+	ballastSize = 40 << 20
 )
 
 const (

@@ -135,7 +135,7 @@ func TestContentComesBackToUsAndToOthers(t *testing.T) {
 		if c.Extension() != extension {
 			t.Errorf("got extension %q, want %q", c.Extension(), extension)
 		}
-		for _, size := range []int{0, 1, 256<<10 - 1, 256 << 10, 256<<10 + 1, 1 << 20} { // around the size of a chunk
+		for _, size := range []int{0, 1, 128<<10 - 1, 128 << 10, 128<<10 + 1, 1 << 20} { // around the size of a chunk
 			content := lines(1, size)[:size]
 			file := write(t, c, content)
 			ours, ourErr := read(c, file)

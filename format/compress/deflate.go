@@ -11,7 +11,7 @@ import (
 
 const (
 	deflateLevel = 3 // on rows, as small as level 5 in two thirds of its time, and within 10% of zlib's default size
-	chunkSize    = 256 << 10
+	chunkSize    = 128 << 10
 	// finalBlock is the empty deflate block that ends a stream after a sync flush.
 	finalBlock = "\x03\x00"
 )
@@ -26,9 +26,11 @@ var compressors = sync.OnceValue(func() chan *flate.Writer {
 	return idle
 })
 
-var plainChunks, packedChunks = newBufferPool(), newBufferPool()
+var plainChunks, packedChunks = newBufferPool(chunkSize), newBufferPool(0)
 
-func newBufferPool() *sync.Pool { return &sync.Pool{New: func() any { return new(bytes.Buffer) }} }
+func newBufferPool(size int) *sync.Pool {
+	return &sync.Pool{New: func() any { return bytes.NewBuffer(make([]byte, 0, size)) }}
+}
 
 func recycle(pool *sync.Pool, buffer *bytes.Buffer) {
 	buffer.Reset()

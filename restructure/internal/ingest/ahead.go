@@ -39,6 +39,7 @@ func workAhead(in <-chan chan *File, workers, window int, work func(*File)) <-ch
 // But a batch lends them its memory once its rows are staged, so that converting goes on while the commit waits for the disk.
 type room struct {
 	threads int
+	maxLent int64
 	changed *sync.Cond
 
 	// Of the files that are in it, those that are converting are taken to have as many parts as the last one had.
@@ -49,8 +50,8 @@ type room struct {
 	partsInUse int
 }
 
-func newRoom(threads int) *room {
-	return &room{threads: threads, changed: sync.NewCond(new(sync.Mutex)), lastParts: maxPartsAhead / 2}
+func newRoom(threads int, maxLent int64) *room {
+	return &room{threads: threads, maxLent: maxLent, changed: sync.NewCond(new(sync.Mutex)), lastParts: maxPartsAhead / 2}
 }
 
 func (r *room) isFull() bool {
@@ -83,7 +84,7 @@ func (r *room) converted(file *File) {
 		r.converting--
 		r.lastParts = len(file.Parts)
 		r.parts += len(file.Parts)
-		r.bytes += file.InMemory()
+		r.bytes += file.Size
 	})
 }
 
@@ -92,12 +93,12 @@ func (r *room) leave(file *File) {
 		r.files--
 		r.parts -= len(file.Parts)
 		r.partsInUse = len(file.Parts)
-		r.bytes -= file.InMemory()
+		r.bytes -= file.Size
 	})
 }
 
 // lend follows each leave, if only with nothing.
-func (r *room) lend(bytes int64) { r.change(func() { r.lent, r.partsInUse = bytes, 0 }) }
+func (r *room) lend(bytes int64) { r.change(func() { r.lent, r.partsInUse = min(bytes, r.maxLent), 0 }) }
 
 func (r *room) change(do func()) {
 	r.changed.L.Lock()

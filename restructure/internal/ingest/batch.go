@@ -33,6 +33,8 @@ type Batch struct {
 	starts  map[[2]int64]bool // partition and offset, which are the same for a file in two folders
 	// goal is the bytes up to which the batch grows on disk, or 0.
 	goal int64
+	// spilled counts the first files, whose rows are all on disk.
+	spilled int
 	// next has the files that follow.
 	next *room
 }
@@ -43,12 +45,10 @@ func newBatch(next *room) *Batch {
 
 // FreeRows says that the rows are staged, and lets those of the next batch take their place.
 func (b *Batch) FreeRows() {
-	var freed int64
 	for _, file := range b.Files {
-		freed += file.InMemory()
 		file.Free()
 	}
-	b.next.lend(freed)
+	b.next.lend(b.bytes)
 }
 
 // Parts gives the parts of all files, in order.
@@ -81,6 +81,16 @@ func (b *Batch) add(file *File) {
 func (b *Batch) overlaps(file *File) bool {
 	highest, ok := b.highest[file.Stream]
 	return ok && file.Start <= highest || b.starts[start(file)]
+}
+
+// spill makes room for the many parts of a batch that grows.
+func (b *Batch) spill() error {
+	for ; b.spilled < len(b.Files); b.spilled++ {
+		if err := b.Files[b.spilled].Spill(); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func (b *Batch) clear() {
@@ -121,7 +131,7 @@ func (r Reader) InBatches(ctx context.Context, files []*source.File, how Batchin
 }
 
 func (r Reader) inBatches(ctx context.Context, how Batching, files iter.Seq[*File]) error {
-	room := newRoom(min(2*r.Threads, parallelFetches))
+	room := newRoom(min(2*r.Threads, parallelFetches), how.Bytes)
 	b := newBatch(room)
 	defer b.clear()
 	r.toDisk = new(atomic.Bool)
@@ -158,9 +168,12 @@ func (r Reader) inBatches(ctx context.Context, how Batching, files iter.Seq[*Fil
 		if b.goal == 0 && !how.fillsMemory(b, r.Space) {
 			continue
 		}
+		next := flush
 		if how.grows(ctx, b, r.Space) {
 			r.toDisk.Store(true)
-		} else if err := flush(); err != nil {
+			next = b.spill
+		}
+		if err := next(); err != nil {
 			return err
 		}
 	}

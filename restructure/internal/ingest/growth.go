@@ -16,7 +16,7 @@ const (
 	// minOldBytes are not worth a temporary file.
 	minOldBytes = 32 << 20
 	// maxParts bounds what a batch keeps in memory however many of its rows are on disk.
-	maxParts = 1 << 15
+	maxParts = 24_000
 	// maxRowsOfPlace bounds the keys that comparing makes for one output.
 	maxRowsOfPlace = 1 << 20
 )

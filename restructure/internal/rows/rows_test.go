@@ -56,11 +56,15 @@ func fill(t *testing.T, store *Store) (lines [3][]string) {
 }
 
 func TestRowsComeBackInOrderFromMemoryAndFromDisk(t *testing.T) {
-	for _, onDisk := range []bool{false, true} {
+	for _, place := range []string{"memory", "disk", "memory and then disk"} {
+		onDisk := place != "memory"
 		space := &Space{Memory: 1 << 30, TempDir: t.TempDir()}
 		store := &Store{Space: space, Numbered: true, ToDisk: new(atomic.Bool)}
-		store.ToDisk.Store(onDisk)
+		store.ToDisk.Store(place == "disk")
 		lines := fill(t, store)
+		if onDisk {
+			must(t, store.Spill())
+		}
 		if names, _ := os.ReadDir(space.TempDir); len(names) > 0 || onDisk != (space.onDisk.Load() > 0) || onDisk != (space.inMemory.Load() == 0) {
 			t.Errorf("%d bytes are on disk, as %v, and %d in memory", space.onDisk.Load(), names, space.inMemory.Load())
 		}

@@ -66,8 +66,24 @@ func (s *Store) keep(rows []byte) (stored *chunk, empty []byte, err error) {
 	return stored, empty, err
 }
 
-// InMemory is the bytes of the rows that are not on disk.
-func (s *Store) InMemory() int64 { return s.inMemory }
+// Spill moves the rows that are in memory to disk.
+func (s *Store) Spill() error {
+	for _, stored := range s.chunks {
+		rows := stored.data
+		if rows == nil {
+			continue
+		}
+		onDisk, err := s.Space.spill(rows)
+		*stored = *onDisk
+		s.inMemory -= int64(cap(rows))
+		s.Space.inMemory.Add(-int64(cap(rows)))
+		recycleChunk(rows)
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
 
 // Free gives up the rows.
 func (s *Store) Free() {

@@ -27,7 +27,7 @@ import (
 	"github.com/radaroutputrestructure/radar-output-restructure/target"
 )
 
-const batchBytesPerThread = 16 << 20
+const batchBytesPerThread = 12 << 20
 
 // Options describe a [Job]. Only Source, Inputs and Target are required.
 type Options struct {
