@@ -57,7 +57,7 @@ func newRoom(threads int, maxLent int64) *room {
 func (r *room) isFull() bool {
 	hasEnough := r.files >= r.threads && r.bytes >= r.lent
 	parts := r.partsInUse + r.parts + r.converting*r.lastParts
-	return hasEnough || parts >= maxPartsAhead
+	return hasEnough || r.converting >= r.threads || parts >= maxPartsAhead
 }
 
 // admit hands files on in order. Each must be converted, and then leave.
@@ -84,7 +84,7 @@ func (r *room) converted(file *File) {
 		r.converting--
 		r.lastParts = len(file.Parts)
 		r.parts += len(file.Parts)
-		r.bytes += file.Size
+		r.bytes += file.weight()
 	})
 }
 
@@ -93,7 +93,7 @@ func (r *room) leave(file *File) {
 		r.files--
 		r.parts -= len(file.Parts)
 		r.partsInUse = len(file.Parts)
-		r.bytes -= file.Size
+		r.bytes -= file.weight()
 	})
 }
 

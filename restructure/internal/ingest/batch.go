@@ -67,12 +67,15 @@ func start(file *File) [2]int64 {
 	return [2]int64{int64(file.Partition), file.Start}
 }
 
+// weight is about the bytes that a converted file takes.
+func (f *File) weight() int64 { return f.Size + fileOverhead }
+
 func (b *Batch) add(file *File) {
 	b.Files = append(b.Files, file)
 	for _, part := range file.Parts {
 		b.Rows += int64(part.Rows)
 	}
-	b.bytes += file.Size + fileOverhead
+	b.bytes += file.weight()
 	b.parts += len(file.Parts) + 1
 	b.highest[file.Stream] = ledger.LastOffset(&file.File, file.Records)
 	b.starts[start(file)] = true
