@@ -115,7 +115,7 @@ func newCSVLayout(header []byte, escaped bool) (*csvLayout, error) {
 			return nil, avro.PastLimit("the number of columns", maxColumns)
 		}
 		var name []byte
-		name, line, more = cutCell(line)
+		name, line, more = convert.CutCSVCell(line)
 		layout.columns = append(layout.columns, string(convert.ValidUTF8(layout.text(name))))
 	}
 	var signature strings.Builder
@@ -161,7 +161,7 @@ func (l *csvLayout) Cells(reuse []Cell, row []byte) []Cell {
 		} else {
 			cell.Name = strconv.Itoa(i) // the original's deduplication left rows with too many cells
 		}
-		cell.Text, line, more = cutCell(line)
+		cell.Text, line, more = convert.CutCSVCell(line)
 		if string(cell.Text) == convert.EmptyText && len(l.columns) > 1 {
 			cell.Kind = String
 		}
@@ -191,22 +191,6 @@ func Verbatim(layout Layout) Layout {
 
 func trimLineEnd(row []byte) []byte {
 	return bytes.TrimSuffix(bytes.TrimSuffix(row, []byte{'\n'}), []byte{'\r'})
-}
-
-// cutCell takes the first cell off a line, with its quotes.
-func cutCell(line []byte) (cell, rest []byte, more bool) {
-	end := bytes.IndexByte(line, ',')
-	if end > 0 && line[0] == '"' {
-		quoted := false
-		end = slices.IndexFunc(line, func(b byte) bool {
-			quoted = quoted != (b == '"')
-			return b == ',' && !quoted
-		})
-	}
-	if end < 0 {
-		return line, nil, false
-	}
-	return line[:end], line[end+1:], true
 }
 
 func unquote(cell []byte) []byte {

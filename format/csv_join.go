@@ -75,7 +75,7 @@ func (l *csvLayout) names() (names []string) {
 func cutCells(reuse [][]byte, line []byte, count int) [][]byte {
 	cells := slices.Grow(reuse[:0], count)[:count]
 	for i := range cells {
-		cells[i], line, _ = cutCell(line)
+		cells[i], line, _ = convert.CutCSVCell(line)
 	}
 	return cells
 }

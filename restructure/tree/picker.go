@@ -94,7 +94,7 @@ func newWindow(selection, period Selection) (window, error) {
 	return window{span, selection.onWallClocks(span), span == route.Always()}, err
 }
 
-func (w window) holds(record Record) bool {
+func (w window) holds(record *Record) bool {
 	switch {
 	case w.isAll || !record.Timed:
 		return w.isAll

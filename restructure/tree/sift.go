@@ -132,7 +132,8 @@ func (r *reader) sift(block transcode.Block) (damage error) {
 			damage = cmp.Or(damage, r.subject.doubt)
 			continue
 		}
-		record, hasOwnTime := r.timed(p, data)
+		record := &Record{Data: data}
+		hasOwnTime := r.setTime(p, record)
 		if !r.subject.window.holds(record) || r.isErased(p, record, hasOwnTime) || r.file.mayRepeat && r.repeats(p, data, hasOwnTime) {
 			continue
 		}
@@ -193,7 +194,7 @@ func (r *reader) subjectOf(ids [3]string) subject {
 }
 
 // isErased goes by the entry's last time for a row whose own is excluded.
-func (r *reader) isErased(p *plan, record Record, hasOwnTime bool) bool {
+func (r *reader) isErased(p *plan, record *Record, hasOwnTime bool) bool {
 	sieve := RecordSieve{r.sieve, p.signs}
 	for _, owner := range r.subject.candidates {
 		if !sieve.Concerns(owner) {
@@ -211,18 +212,17 @@ func (r *reader) isErased(p *plan, record Record, hasOwnTime bool) bool {
 	return false
 }
 
-func (r *reader) timed(p *plan, data []byte) (record Record, hasOwnTime bool) {
-	record.Data = data
+func (r *reader) setTime(p *plan, record *Record) (hasOwnTime bool) {
 	if r.file.Match.Timeless {
-		return record, false
+		return false
 	}
-	record.Micros, hasOwnTime = p.router.Micros(data, r.from, r.until)
-	record.Zoneless = hasOwnTime && (p.time.IsLocal || p.time.IsText && p.router.LacksZone(data))
+	record.Micros, hasOwnTime = p.router.Micros(record.Data, r.from, r.until)
+	record.Zoneless = hasOwnTime && (p.time.IsLocal || p.time.IsText && p.router.LacksZone(record.Data))
 	record.Timed = hasOwnTime || r.hasBin
 	if !hasOwnTime && r.hasBin { // the field that routed it is excluded, and it must still be in exactly one day
 		record.Micros = r.from
 	}
-	return record, hasOwnTime
+	return hasOwnTime
 }
 
 // repeats tells that another form of the file has given the row.
@@ -249,7 +249,7 @@ func (r *reader) repeats(p *plan, data []byte, hasOwnTime bool) bool {
 	return r.seen.has(key, r.form)
 }
 
-func (r *reader) add(p *plan, record Record) error {
+func (r *reader) add(p *plan, record *Record) error {
 	b := &r.block
 	start := len(b.Data)
 	data, err := p.screen.append(b.Data, record.Data, Named(r.subject.owner).User, r.subject.ids[2])

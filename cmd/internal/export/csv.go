@@ -129,7 +129,7 @@ func (e *csvEncoder) append(dst []byte, r *row) ([]byte, error) {
 	rest := e.line
 	for _, position := range e.scatter.positions {
 		var cell []byte
-		cell, rest = cutCell(rest)
+		cell, rest, _ = convert.CutCSVCell(rest)
 		if position >= 0 {
 			e.cells[position] = cell
 		}
@@ -139,18 +139,6 @@ func (e *csvEncoder) append(dst []byte, r *row) ([]byte, error) {
 		e.cells[e.timePosition] = e.time
 	}
 	return appendLine(dst[:start], e.cells), e.scatter.err
-}
-
-// cutCell takes the first cell off a line, with its quotes.
-func cutCell(line []byte) (cell, rest []byte) {
-	end := 0
-	for end < len(line) && line[end] == '"' { // a doubled quote starts the next piece
-		end += bytes.IndexByte(line[end+1:], '"') + 2
-	}
-	if comma := bytes.IndexByte(line[end:], ','); comma >= 0 {
-		return line[:end+comma], line[end+comma+1:]
-	}
-	return line, nil
 }
 
 func appendTime(dst []byte, r *row) []byte {

@@ -229,17 +229,16 @@ type encoder func(dst []byte, r *row) ([]byte, error)
 
 // writeRows gives out the selected rows in order, one or more at a time.
 func (j *job) writeRows(ctx context.Context, sources []*source, newEncoder func() encoder, out io.Writer) error {
-	spare := make(spareRuns, 2*maxWorkers)
 	var readers []*reader
 	var workers []worker[*sortedRun]
 	for range min(runtime.GOMAXPROCS(0), maxWorkers) {
 		r := j.newReader()
-		readers, workers = append(readers, r), append(workers, r.sorting(newEncoder(), spare))
+		readers, workers = append(readers, r), append(workers, r.sorting(newEncoder()))
 	}
 	sorted := newMerger(j.from.TempDir, 8*j.runSize, out)
 	defer sorted.kept.Close()
 	take := func(next *sortedRun) error {
-		defer spare.give(next)
+		defer spareRuns.Put(next)
 		return sorted.add(ctx, next)
 	}
 	if err := inOrder(ctx, sources, workers, take); err != nil {
@@ -252,10 +251,10 @@ func (j *job) writeRows(ctx context.Context, sources []*source, newEncoder func(
 }
 
 // sorting gives a worker that makes sorted runs of its part.
-func (r *reader) sorting(encode encoder, spare spareRuns) worker[*sortedRun] {
+func (r *reader) sorting(encode encoder) worker[*sortedRun] {
 	test := r.filter.newTest(&r.tally)
 	return func(ctx context.Context, p *part, emit func(*sortedRun) error) error {
-		current := spare.take()
+		current := newRun()
 		add := func(row *row) (err error) {
 			if !test.matches(row) {
 				return nil
@@ -264,7 +263,7 @@ func (r *reader) sorting(encode encoder, spare spareRuns) worker[*sortedRun] {
 				if err := emit(current.sorted()); err != nil {
 					return err
 				}
-				current = spare.take()
+				current = newRun()
 			}
 			at := place{row.IDs[1], row.Micros}
 			if !row.Timed {

@@ -7,6 +7,7 @@ import (
 	"io"
 	"slices"
 	"strings"
+	"sync"
 	"unsafe"
 
 	"github.com/radaroutputrestructure/radar-output-restructure/internal/sorter"
@@ -37,27 +38,15 @@ type sortedRun struct {
 
 type line struct {
 	place
-	start, end int
+	start, end int32
 }
 
-// spareRuns are those whose memory can be used again.
-type spareRuns chan *sortedRun
+var spareRuns = sync.Pool{New: func() any { return new(sortedRun) }}
 
-func (s spareRuns) take() *sortedRun {
-	select {
-	case r := <-s:
-		*r = sortedRun{text: r.text[:0], lines: r.lines[:0]}
-		return r
-	default:
-		return new(sortedRun)
-	}
-}
-
-func (s spareRuns) give(r *sortedRun) {
-	select {
-	case s <- r:
-	default:
-	}
+func newRun() *sortedRun {
+	r := spareRuns.Get().(*sortedRun)
+	*r = sortedRun{text: r.text[:0], lines: r.lines[:0]}
+	return r
 }
 
 func (r *sortedRun) size() int { return len(r.text) + len(r.lines)*int(unsafe.Sizeof(line{})) }
@@ -65,12 +54,12 @@ func (r *sortedRun) size() int { return len(r.text) + len(r.lines)*int(unsafe.Si
 // note takes in the line with which the text now ends.
 func (r *sortedRun) note(at place, start int) {
 	r.isShuffled = r.isShuffled || len(r.lines) > 0 && at.compare(r.lines[len(r.lines)-1].place) < 0
-	r.lines = append(r.lines, line{at, start, len(r.text)})
+	r.lines = append(r.lines, line{at, int32(start), int32(len(r.text))})
 }
 
 func (r *sortedRun) sorted() *sortedRun {
 	if r.isShuffled {
-		slices.SortFunc(r.lines, func(a, b line) int { return cmp.Or(a.compare(b.place), a.start-b.start) })
+		slices.SortFunc(r.lines, func(a, b line) int { return cmp.Or(a.compare(b.place), int(a.start-b.start)) })
 	}
 	return r
 }

@@ -47,6 +47,14 @@ type binding struct {
 	scale int
 }
 
+// hasColumns is false if a field holds only IDs, and what is left out.
+func (b *binding) hasColumns() bool {
+	if b.how == inlined || b.how == asUnion {
+		return slices.ContainsFunc(b.parts, (*binding).hasColumns)
+	}
+	return b.how != skipped && b.how != asID
+}
+
 // binder binds one schema.
 type binder struct {
 	*Table

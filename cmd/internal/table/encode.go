@@ -1,6 +1,7 @@
 package table
 
 import (
+	"bytes"
 	"encoding/binary"
 	"math"
 	"math/big"
@@ -36,22 +37,33 @@ type Encoder struct {
 	table *Table
 	// lead has the position of each of the first columns, or -1.
 	lead     [localTimeColumn + 1]int
-	ids      [timeColumn]lastID
 	bindings map[*avro.Type]*binding
 	printer
 
 	row    *Row
-	schema *avro.Type // of the last row
-	bound  *binding
+	last   beginning
 	in     avro.Decoder
 	misfit *MisfitError
-	// cells say where the members of the structs under way stand in the row, in the order of their columns.
+	// cells say where those members of the structs under way stand in the row that came out of turn.
 	cells   []cell
 	entries convert.MapEntries
 	spare   []byte
 }
 
-type cell struct{ start, end int }
+type cell struct{ member, start, end int }
+
+// openStruct is one under way. Its members before next are in place, up to end. Its cells are those from first on.
+type openStruct struct{ next, end, first int }
+
+// beginning is what a row mostly shares with the next: its IDs, and the key of its record if that holds no more.
+type beginning struct {
+	schema *avro.Type
+	ids    [timeColumn]string
+	// key is bytes of the record, and rest binds the fields after those. Cells are that many members of the row.
+	key, cells []byte
+	rest       []*binding
+	members    int
+}
 
 // NewEncoder makes one. Several may share a table.
 func (t *Table) NewEncoder() *Encoder {
@@ -64,20 +76,23 @@ func (t *Table) NewEncoder() *Encoder {
 
 // Append adds a row to dst. The error is a [MisfitError] if the table cannot hold it.
 func (e *Encoder) Append(dst []byte, row *Row) ([]byte, error) {
-	if row.Schema != e.schema {
-		e.useSchema(row.Schema)
-	}
-	if e.bound == nil {
-		return dst, new(MisfitError)
-	}
 	e.row, e.misfit = row, nil
 	e.in.Reset(row.Data)
 	start := len(dst)
-	dst = append(dst, make([]byte, parquetfile.RowPrefix)...)
-	first := e.openStruct(&e.table.Column)
-	dst = e.leadCells(dst)
-	dst = e.fields(dst, e.bound, first)
-	dst = e.closeStruct(dst, start+parquetfile.RowPrefix, first)
+	dst = binary.LittleEndian.AppendUint32(dst, 0)
+	top := openStruct{end: len(dst)}
+	if last := &e.last; row.Schema == last.schema && row.IDs == last.ids && bytes.HasPrefix(row.Data, last.key) {
+		e.in.Fixed(len(last.key))
+		dst = append(dst, last.cells...)
+		top.next, top.end = last.members, len(dst)
+	} else if bound := e.bindingOf(row.Schema); bound != nil {
+		dst = e.begin(dst, bound, &top)
+	} else {
+		return dst[:start], new(MisfitError)
+	}
+	dst = e.times(dst, &top)
+	dst = e.fields(dst, e.last.rest, &top)
+	dst = e.close(dst, &top, &e.table.Column)
 	binary.LittleEndian.PutUint32(dst[start:], uint32(len(dst)-start-parquetfile.RowPrefix))
 	if e.misfit != nil {
 		return dst[:start], e.misfit
@@ -85,72 +100,81 @@ func (e *Encoder) Append(dst []byte, row *Row) ([]byte, error) {
 	return dst, e.in.Err()
 }
 
-func (e *Encoder) useSchema(schema *avro.Type) {
+func (e *Encoder) bindingOf(schema *avro.Type) *binding {
 	if e.bindings[schema] == nil {
 		if len(e.bindings) == maxBindings {
 			clear(e.bindings)
 		}
 		e.bindings[schema] = e.table.bind(schema)
 	}
-	e.schema, e.bound = schema, e.bindings[schema]
+	return e.bindings[schema]
 }
 
-func (e *Encoder) leadCells(dst []byte) []byte {
-	row, shape := e.row, e.table.shape
-	if row.Zoneless && !shape.HasLocalTime {
-		e.misfit = &MisfitError{func() { shape.HasLocalTime = true }}
-	}
-	for i, at := range e.lead {
+// begin takes the beginning of a row, and keeps it for the next if it is in place.
+func (e *Encoder) begin(dst []byte, record *binding, top *openStruct) []byte {
+	first := len(dst)
+	for i, id := range e.row.IDs {
 		start := len(dst)
 		switch {
-		case at < 0:
+		case e.lead[i] < 0:
 			continue
-		case i < timeColumn:
-			dst = append(dst, e.ids[i].cellOf(row.IDs[i])...)
-		case row.Timed && (i == timeColumn || row.Zoneless):
-			dst = binary.AppendVarint(append(dst, present), row.Micros)
+		case id == "":
+			dst = append(dst, absent)
+		default:
+			dst = convert.AppendBytes(append(dst, present), convert.ValidUTF8([]byte(id)))
 		}
-		e.cells[at] = cell{start, len(dst)}
+		e.place(top, e.lead[i], start, len(dst))
+	}
+	rest := record.parts
+	for ; len(rest) > 0 && !rest[0].hasColumns(); rest = rest[1:] {
+		e.fields(nil, rest[:1], top)
+	}
+	last := &e.last
+	*last = beginning{e.row.Schema, e.row.IDs, append(last.key[:0], e.in.Passed()...), append(last.cells[:0], dst[first:]...), rest, top.next}
+	if len(e.cells) > 0 || e.misfit != nil || e.in.Err() != nil {
+		last.schema = nil
 	}
 	return dst
 }
 
-// lastID saves encoding an ID for each row.
-type lastID struct {
-	id   string
-	cell []byte
-}
-
-func (l *lastID) cellOf(id string) []byte {
-	if id != l.id {
-		l.id, l.cell = id, nil
-		if id != "" {
-			l.cell = convert.AppendBytes([]byte{present}, convert.ValidUTF8([]byte(id)))
+func (e *Encoder) times(dst []byte, top *openStruct) []byte {
+	row, shape := e.row, e.table.shape
+	if row.Zoneless && !shape.HasLocalTime {
+		e.misfit = &MisfitError{func() { shape.HasLocalTime = true }}
+	}
+	for i := timeColumn; i <= localTimeColumn; i++ {
+		if e.lead[i] >= 0 && row.Timed && (i == timeColumn || row.Zoneless) {
+			start := len(dst)
+			dst = binary.AppendVarint(append(dst, present), row.Micros)
+			e.place(top, e.lead[i], start, len(dst))
 		}
 	}
-	return l.cell
+	return dst
 }
 
-func (e *Encoder) openStruct(c *Column) (first int) {
-	first = len(e.cells)
-	e.cells = append(e.cells, make([]cell, len(c.Members))...)
-	return first
-}
-
-// closeStruct puts the members that were written since start in order, and fills the gaps.
-func (e *Encoder) closeStruct(dst []byte, start, first int) []byte {
-	cells := e.cells[first:]
-	e.cells = e.cells[:first]
-	next := start
-	for len(cells) > 0 && cells[0].start == next && cells[0].end > next { // mostly that is all of them
-		next, cells = cells[0].end, cells[1:]
+// place notes a member that was just written.
+func (e *Encoder) place(in *openStruct, member, start, end int) {
+	if member == in.next && start == in.end { // as nearly all are
+		in.next, in.end = member+1, end
+	} else {
+		e.cells = append(e.cells, cell{member, start, end})
 	}
-	e.spare, dst = append(e.spare[:0], dst[next:]...), dst[:next]
-	for _, c := range cells {
-		if c.start == c.end {
-			dst = append(dst, absent)
+}
+
+// close puts the members of a struct in order, and fills the gaps.
+func (e *Encoder) close(dst []byte, s *openStruct, of *Column) []byte {
+	if s.next == len(of.Members) {
+		return dst
+	}
+	cells := e.cells[s.first:]
+	e.cells = e.cells[:s.first]
+	slices.SortFunc(cells, func(a, b cell) int { return a.member - b.member })
+	e.spare, dst = append(e.spare[:0], dst[s.end:]...), dst[:s.end]
+	for member := s.next; member < len(of.Members); member++ {
+		if len(cells) > 0 && cells[0].member == member {
+			dst, cells = append(dst, e.spare[cells[0].start-s.end:cells[0].end-s.end]...), cells[1:]
 		} else {
-			dst = append(dst, e.spare[c.start-next:c.end-next]...)
+			dst = append(dst, absent)
 		}
 	}
 	return dst
@@ -167,8 +191,8 @@ func (e *Encoder) branch(b *binding) *binding {
 	return &binding{from: &avro.Type{Kind: avro.Null}}
 }
 
-func (e *Encoder) fields(dst []byte, record *binding, first int) []byte {
-	for _, field := range record.parts {
+func (e *Encoder) fields(dst []byte, fields []*binding, in *openStruct) []byte {
+	for _, field := range fields {
 		if field.how == asUnion {
 			field = e.branch(field)
 		}
@@ -178,7 +202,7 @@ func (e *Encoder) fields(dst []byte, record *binding, first int) []byte {
 			e.in.Skip(field.from)
 			continue
 		case inlined:
-			dst = e.fields(dst, field, first)
+			dst = e.fields(dst, field.parts, in)
 			continue
 		case asID:
 			e.checkID(field)
@@ -190,7 +214,7 @@ func (e *Encoder) fields(dst []byte, record *binding, first int) []byte {
 		default:
 			dst = e.value(append(dst, present), field)
 		}
-		e.cells[first+field.member] = cell{start, len(dst)}
+		e.place(in, field.member, start, len(dst))
 	}
 	return dst
 }
@@ -227,8 +251,8 @@ func (e *Encoder) value(dst []byte, b *binding) []byte {
 	case asDecimal:
 		dst, fits = appendDecimal(dst, e.exact(b.from), b.scale)
 	case asStruct:
-		start, first := len(dst), e.openStruct(b.column)
-		dst = e.closeStruct(e.fields(dst, b, first), start, first)
+		inner := openStruct{end: len(dst), first: len(e.cells)}
+		dst = e.close(e.fields(dst, b.parts, &inner), &inner, b.column)
 	case asItems:
 		dst = e.items(dst, b)
 	}

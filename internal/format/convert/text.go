@@ -3,6 +3,7 @@ package convert
 import (
 	"bytes"
 	"encoding/binary"
+	"slices"
 	"strconv"
 	"unicode/utf8"
 
@@ -57,6 +58,22 @@ func AppendCSVCell(dst, text []byte) []byte {
 		dst, text = append(append(dst, text[:quote+1]...), '"'), text[quote+1:]
 	}
 	return append(append(dst, text...), '"')
+}
+
+// CutCSVCell takes the first cell off a line, with its quotes.
+func CutCSVCell(line []byte) (cell, rest []byte, more bool) {
+	end := bytes.IndexByte(line, ',')
+	if end > 0 && line[0] == '"' {
+		quoted := false
+		end = slices.IndexFunc(line, func(b byte) bool {
+			quoted = quoted != (b == '"')
+			return b == ',' && !quoted
+		})
+	}
+	if end < 0 {
+		return line, nil, false
+	}
+	return line[:end], line[end+1:], true
 }
 
 var shortEscapes = [256]byte{'"': '"', '\\': '\\', '\b': 'b', '\f': 'f', '\n': 'n', '\r': 'r', '\t': 't'}

@@ -189,11 +189,8 @@ func (r *typedReader) nextRow() ([]byte, error) {
 
 func (r *typedReader) splitCSV(row []byte) error {
 	layout := r.rows.Layout()
-	r.texts = r.texts[:0]
-	if len(row) > len("\r\n") && bytes.IndexByte(row, '"') < 0 && bytes.IndexByte(row, '\'') < 0 {
-		r.splitPlain(bytes.TrimSuffix(row[:len(row)-1], []byte{'\r'}))
-	} else {
-		r.cells = layout.Cells(r.cells, row)
+	if len(row) <= len("\r\n") || !r.splitPlain(bytes.TrimSuffix(row[:len(row)-1], []byte{'\r'})) {
+		r.cells, r.texts = layout.Cells(r.cells, row), r.texts[:0]
 		for i := range r.cells {
 			r.texts = append(r.texts, textOf(r.cells[i]))
 		}
@@ -235,14 +232,18 @@ func (r *typedReader) splitCells(row []byte) {
 	r.useColumns(columns)
 }
 
-// splitPlain is the quick way, for a line without quotes.
-func (r *typedReader) splitPlain(line []byte) {
-	texts := r.texts
-	for end := bytes.IndexByte(line, ','); end >= 0; end = bytes.IndexByte(line, ',') {
+// splitPlain is the quick way. It gives up at a cell that is quoted or may be escaped.
+func (r *typedReader) splitPlain(line []byte) (ok bool) {
+	texts := r.texts[:0]
+	for len(line) == 0 || line[0] != '"' && line[0] != '\'' {
+		end := bytes.IndexByte(line, ',')
+		if end < 0 {
+			r.texts = append(texts, nothingIfEmpty(line))
+			return true
+		}
 		texts, line = append(texts, nothingIfEmpty(line[:end])), line[end+1:]
 	}
-	texts = append(texts, nothingIfEmpty(line))
-	r.texts = texts
+	return false
 }
 
 func (r *typedReader) splitJSON(row []byte) error {
