@@ -115,13 +115,9 @@ func (r *reader) sift(block transcode.Block) (damage error) {
 	}
 	defer r.flush()
 	r.block.File, r.block.Schema = r.file, p.given
-	var d avro.Decoder
-	d.Reset(block.Data)
-	for range block.Records {
-		d.StartRecord()
-		data := d.Take(p.stored)
-		if d.Err() != nil {
-			return d.Err()
+	for data, err := range block.Each(p.stored) {
+		if err != nil {
+			return err
 		}
 		r.file.Rows++
 		if ids := p.router.IDs(data); !r.subject.isKnown || ids != r.subject.ids {

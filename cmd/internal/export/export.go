@@ -48,7 +48,7 @@ var forms = map[string]func(*job, context.Context, io.Writer) error{
 
 // New checks the options. Its errors are [tree.UsageError]s.
 func New(options Options) (_ *Export, err error) {
-	e := &Export{Options: options, name: readName(options.File), runSize: 4 << 20, sheetRows: maxSheetRows}
+	e := &Export{Options: options, name: readName(options.File), runSize: usualRunSize, sheetRows: maxSheetRows}
 	e.As = cmp.Or(strings.ToLower(e.As), e.name.form)
 	e.Fields, e.Explode = trimmed(e.Fields), trimmed(e.Explode)
 	slices.SortStableFunc(e.Explode, func(a, b string) int { return len(a) - len(b) }) // a list before those within it

@@ -32,20 +32,26 @@ func (p place) compare(other place) int {
 type sortedRun struct {
 	text  []byte
 	lines []line
+	users []string
 	// isShuffled says that the text is not in the order of the lines.
 	isShuffled, endsBatch bool
 }
 
+// line has no pointer, so that the collector need not look at a run.
 type line struct {
-	place
-	start, end int32
+	micros           int64
+	user, start, end int32
 }
 
-var spareRuns = sync.Pool{New: func() any { return new(sortedRun) }}
+func (r *sortedRun) placeOf(l line) place { return place{r.users[l.user], l.micros} }
+
+const usualRunSize = 4 << 20
+
+var spareRuns = sync.Pool{New: func() any { return &sortedRun{text: make([]byte, 0, usualRunSize)} }}
 
 func newRun() *sortedRun {
 	r := spareRuns.Get().(*sortedRun)
-	*r = sortedRun{text: r.text[:0], lines: r.lines[:0]}
+	*r = sortedRun{text: r.text[:0], lines: r.lines[:0], users: r.users[:0]}
 	return r
 }
 
@@ -53,13 +59,16 @@ func (r *sortedRun) size() int { return len(r.text) + len(r.lines)*int(unsafe.Si
 
 // note takes in the line with which the text now ends.
 func (r *sortedRun) note(at place, start int) {
-	r.isShuffled = r.isShuffled || len(r.lines) > 0 && at.compare(r.lines[len(r.lines)-1].place) < 0
-	r.lines = append(r.lines, line{at, int32(start), int32(len(r.text))})
+	r.isShuffled = r.isShuffled || len(r.lines) > 0 && at.compare(r.placeOf(r.lines[len(r.lines)-1])) < 0
+	if len(r.users) == 0 || at.User != r.users[len(r.users)-1] {
+		r.users = append(r.users, at.User)
+	}
+	r.lines = append(r.lines, line{at.Micros, int32(len(r.users) - 1), int32(start), int32(len(r.text))})
 }
 
 func (r *sortedRun) sorted() *sortedRun {
 	if r.isShuffled {
-		slices.SortFunc(r.lines, func(a, b line) int { return cmp.Or(a.compare(b.place), int(a.start-b.start)) })
+		slices.SortFunc(r.lines, func(a, b line) int { return cmp.Or(r.placeOf(a).compare(r.placeOf(b)), int(a.start-b.start)) })
 	}
 	return r
 }
@@ -100,7 +109,7 @@ func (m *merger) add(ctx context.Context, r *sortedRun) error {
 	}
 	text := bytes.Clone(r.text)
 	for _, l := range r.lines {
-		m.kept.Add(&keptLine{l.place, text[l.start:l.end]})
+		m.kept.Add(&keptLine{r.placeOf(l), text[l.start:l.end]})
 	}
 	m.held, m.isKeeping = m.held+r.size(), true
 	if r.endsBatch {

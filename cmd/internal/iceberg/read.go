@@ -147,20 +147,15 @@ func (t *topicTable) parse(text string) (*avro.Type, error) {
 func eachOfBlock(schema *avro.Type, block transcode.Block, visit func(catalog.Participant, *table.Row) error) error {
 	row := table.Row{Schema: schema}
 	var owner catalog.Participant
-	var d avro.Decoder
-	d.Reset(block.Data)
-	for range block.Records {
-		d.StartRecord()
-		row.Data = d.Rest()
-		d.Skip(row.Schema)
-		if d.Err() != nil {
-			return d.Err()
+	for record, err := range block.Each(schema) {
+		if err != nil {
+			return err
 		}
-		project, user, micros := readLead(row.Data)
+		project, user, micros := readLead(record)
 		if owner.Project != string(project) || owner.User != string(user) {
 			owner = catalog.Participant{Project: string(project), User: string(user)}
 		}
-		row.Micros = micros
+		row.Data, row.Micros = record, micros
 		if err := visit(owner, &row); err != nil {
 			return err
 		}

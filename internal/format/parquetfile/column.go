@@ -20,6 +20,8 @@ type columnReader struct {
 	// values are the page's own, or the dictionary.
 	values           pageValues
 	at, count, taken int
+	// runEnd is where the last value that was taken stops repeating, once that is known.
+	runEnd int
 }
 
 // decodedPage is reused for page after page.
@@ -60,6 +62,15 @@ func (c *columnReader) position(ahead int) int {
 		return int(c.indexes[c.taken+ahead])
 	}
 	return c.taken + ahead
+}
+
+// repeats counts the values that follow the last and have its index.
+func (c *columnReader) repeats() int {
+	c.runEnd = max(c.runEnd, c.taken)
+	for c.runEnd < len(c.indexes) && c.indexes[c.runEnd] == c.indexes[c.taken-1] {
+		c.runEnd++
+	}
+	return c.runEnd - c.taken
 }
 
 // appendNext appends the next value that is not null, but gives up once dst is too long for a row.
@@ -114,7 +125,7 @@ func (c *columnReader) turnPage(stored io.ReaderAt) (err error) {
 			*c = columnReader{}
 			return nil
 		}
-		c.at, c.count, c.taken = 0, 0, 0
+		c.at, c.count, c.taken, c.runEnd = 0, 0, 0, 0
 		c.count, err = c.readPage(stored, c.decodedPage)
 		c.values = c.own
 		if c.usesDictionary {

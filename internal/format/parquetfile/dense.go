@@ -94,34 +94,28 @@ func (r *Reader) readDense(leaves []denseLeaf, rows int) (read int, err error) {
 // It copies that row, which began at start, and then fills in the numbers column by column.
 func (r *Reader) repeatRow(leaves []denseLeaf, start, most int) (rows int) {
 	size := len(r.row) - start
-	for rows < most && (rows+1)*size < recordsBlockSize && r.repeats(rows) {
+	rows = min(most, recordsBlockSize/size)
+	for i := 0; i < len(leaves) && rows > 0; i++ {
+		if c := &r.columns[i]; c.physical != footer.Double && c.physical != footer.Float {
+			rows = min(rows, c.repeats())
+		}
+	}
+	for range rows {
 		r.row = append(r.row, r.row[start:start+size]...)
-		rows++
 	}
 	for i := 0; i < len(leaves) && rows > 0; i++ {
 		c := &r.columns[i]
-		switch c.physical {
+		switch data, row, end := c.values.data, r.row, leaves[i].end+size; c.physical {
 		case footer.Double:
-			for n, out := 0, r.row[leaves[i].end+size-8:]; n < rows; n++ {
-				binary.LittleEndian.PutUint64(out[n*size:], binary.NativeEndian.Uint64(c.values.data[8*c.position(n):]))
+			for n := range rows {
+				binary.LittleEndian.PutUint64(row[end+n*size-8:], binary.NativeEndian.Uint64(data[8*c.position(n):]))
 			}
 		case footer.Float:
-			for n, out := 0, r.row[leaves[i].end+size-4:]; n < rows; n++ {
-				binary.LittleEndian.PutUint32(out[n*size:], binary.NativeEndian.Uint32(c.values.data[4*c.position(n):]))
+			for n := range rows {
+				binary.LittleEndian.PutUint32(row[end+n*size-4:], binary.NativeEndian.Uint32(data[4*c.position(n):]))
 			}
 		}
 		c.taken += rows
 	}
 	return rows
-}
-
-// repeats tells that a row which is that far ahead has the values of the last, but for floats and doubles.
-func (r *Reader) repeats(ahead int) bool {
-	for i := range r.columns {
-		c := &r.columns[i]
-		if c.physical != footer.Double && c.physical != footer.Float && c.position(ahead) != c.position(-1) {
-			return false
-		}
-	}
-	return true
 }

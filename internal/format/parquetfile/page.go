@@ -292,14 +292,15 @@ func (c *chunk) decode(into *pageValues, data []byte, encoding footer.Encoding) 
 
 // takePlain keeps a run of equal byte arrays once, as IDs come.
 func (p *decodedPage) takePlain(data []byte) {
-	kept, offsets, indexes := p.own.data, append(p.own.offsets, 0), p.indexes
-	for last := []byte(nil); len(data) > 0; indexes = append(indexes, int32(len(offsets)-2)) {
-		var value []byte
-		value, data = cutSized(data)
-		if last == nil || !bytes.Equal(value, last) {
-			kept = append(kept, value...)
-			last, offsets = value, append(offsets, uint32(len(kept)))
+	indexes := p.indexes
+	p.own.offsets = append(p.own.offsets, 0)
+	for index := int32(0); len(data) > 0; index++ {
+		value, rest := cutSized(data)
+		p.own.data = append(p.own.data, value...)
+		p.own.offsets = append(p.own.offsets, uint32(len(p.own.data)))
+		for stored := data[:len(data)-len(rest)]; bytes.HasPrefix(data, stored); data = data[len(stored):] {
+			indexes = append(indexes, index)
 		}
 	}
-	p.own, p.indexes = pageValues{kept, offsets}, indexes
+	p.indexes = indexes
 }

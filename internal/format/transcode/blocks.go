@@ -6,6 +6,7 @@ const blockSize = 64 << 10
 // blocks joins neighbouring records of one schema.
 type blocks struct {
 	data []byte
+	ends []int
 	// held is the record or the error that ended the last block.
 	held    Block
 	heldErr error
@@ -15,7 +16,7 @@ type blocks struct {
 func (b *blocks) next(record func(dst []byte) (_ []byte, schema string, err error)) (Block, error) {
 	block, err := b.held, b.heldErr
 	b.held, b.heldErr = Block{}, nil
-	block.Data = append(b.data[:0], block.Data...)
+	block.Data, block.ends = append(b.data[:0], block.Data...), append(b.ends[:0], block.ends...)
 	for err == nil && len(block.Data)+block.Records < blockSize {
 		start := len(block.Data)
 		var schema string
@@ -24,15 +25,16 @@ func (b *blocks) next(record func(dst []byte) (_ []byte, schema string, err erro
 		case err != nil:
 			block.Data = block.Data[:start]
 		case block.Records == 0 || schema == block.Schema:
-			block.Schema = schema
+			block.Schema, block.ends = schema, append(block.ends, len(block.Data))
 			block.Records++
 		default:
-			b.data, b.held = block.Data, Block{schema, 1, block.Data[start:]}
+			b.data, b.ends = block.Data, block.ends
+			b.held = Block{schema, 1, block.Data[start:], []int{len(block.Data) - start}}
 			block.Data = block.Data[:start]
 			return block, nil
 		}
 	}
-	b.data = block.Data
+	b.data, b.ends = block.Data, block.ends
 	if block.Records == 0 {
 		return Block{}, err
 	}

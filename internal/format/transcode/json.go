@@ -48,7 +48,7 @@ func (r *jsonReader) Open(file io.Reader, wrapping string) error {
 		r.buffer, r.buffered = make([]byte, textChunk), *bufio.NewReaderSize(nil, textChunk/2)
 	}
 	r.buffered.Reset(file)
-	*r = jsonReader{buffered: r.buffered, buffer: r.buffer, encoder: r.encoder, blocks: blocks{data: r.blocks.data}, line: 1}
+	*r = jsonReader{buffered: r.buffered, buffer: r.buffer, encoder: r.encoder, blocks: blocks{data: r.blocks.data, ends: r.blocks.ends}, line: 1}
 	r.file = transform.NewReader(&r.buffered, unicode.BOMOverride(transform.Nop))
 	return nil
 }

@@ -119,7 +119,7 @@ func (r *pairReader) pair() (Block, error) {
 	for range records {
 		r.data = append(append(r.data, r.keys.take()...), r.values.take()...)
 	}
-	return Block{r.pairSchema(), records, r.data}, cmp.Or(r.values.fault(), inKeys(r.keys.fault()))
+	return Block{Schema: r.pairSchema(), Records: records, Data: r.data}, cmp.Or(r.values.fault(), inKeys(r.keys.fault()))
 }
 
 func (r *pairReader) pairSchema() string {

@@ -24,7 +24,7 @@ func (r *parquetReader) Open(file io.Reader, wrapping string) (err error) {
 func (r *parquetReader) Next() (Block, error) {
 	records, data, err := r.records.Next(r.data[:0])
 	r.data = data
-	return Block{r.records.Schema, records, data}, r.file.blame(err)
+	return Block{Schema: r.records.Schema, Records: records, Data: data}, r.file.blame(err)
 }
 
 func (r *parquetReader) Close() {

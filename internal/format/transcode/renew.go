@@ -33,7 +33,7 @@ func (r *Renewer) Each(block Block, schema *avro.Type, visit func(Block) error) 
 		if d.Err() != nil {
 			return d.Err()
 		}
-		if err := visit(r.renewed(Block{block.Schema, 1, d.Passed()})); err != nil {
+		if err := visit(r.renewed(Block{Schema: block.Schema, Records: 1, Data: d.Passed()})); err != nil {
 			return err
 		}
 	}
@@ -48,7 +48,7 @@ func (r *Renewer) renewed(stored Block) Block {
 		return stored
 	}
 	r.record = record
-	return Block{schema, 1, record}
+	return Block{Schema: schema, Records: 1, Data: record}
 }
 
 // RenewCells is [Renewer] for the cells of a row with quoted JSON. It gives any others as they are.

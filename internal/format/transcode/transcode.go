@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"iter"
 
 	"github.com/radaroutputrestructure/radar-output-restructure/format/avro"
 )
@@ -20,6 +21,27 @@ type Block struct {
 	Schema  string
 	Records int
 	Data    []byte
+	// ends are those of the records, if they were made one by one and so are known to be whole.
+	ends []int
+}
+
+// Each yields the records, given their parsed schema. It ends with the first fault.
+func (b Block) Each(schema *avro.Type) iter.Seq2[[]byte, error] {
+	return func(yield func([]byte, error) bool) {
+		var d avro.Decoder
+		d.Reset(b.Data)
+		for i := range b.Records {
+			d.StartRecord()
+			if b.ends != nil {
+				d.Fixed(b.ends[i] - len(b.Data) + len(d.Rest()))
+			} else {
+				d.Skip(schema)
+			}
+			if !yield(d.Passed(), d.Err()) || d.Err() != nil {
+				return
+			}
+		}
+	}
 }
 
 // Reader reads files of one kind, one after another, reusing its buffers. It is for one goroutine.
@@ -90,7 +112,7 @@ func (r *avroReader) Next() (Block, error) {
 	if err != nil && err != io.EOF {
 		err = fmt.Errorf("block %d: %w", r.blocks-1, err)
 	}
-	return Block{r.schema, records, data}, err
+	return Block{Schema: r.schema, Records: records, Data: data}, err
 }
 
 func (*avroReader) Close() {}

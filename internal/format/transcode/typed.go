@@ -105,7 +105,7 @@ func (r *typedReader) Open(file io.Reader, _ string) (err error) {
 }
 
 func (r *typedReader) start(rows format.Reader) {
-	r.rows, r.count, r.ended, r.outline, r.blocks = rows, 0, false, nil, blocks{data: r.blocks.data}
+	r.rows, r.count, r.ended, r.outline, r.blocks = rows, 0, false, nil, blocks{data: r.blocks.data, ends: r.blocks.ends}
 }
 
 // isBinary tells a name that no writer gives a column, as when a file holds zeros or is compressed.

@@ -51,7 +51,7 @@ func (p *planner) newScalar(t *avro.Type, n *shapeNode) scalar {
 	return s
 }
 
-// append reports whether the text fits. With exactly, a number must also be spelled as we print it.
+// append reports whether the text fits. With exactly, a number must also be spelled as we print it. It tries the usual values first.
 func (s *scalar) append(dst, text []byte, exactly bool) (_ []byte, fits bool) {
 	usual := dst
 	if s.t.Kind == avro.Union {
