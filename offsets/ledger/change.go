@@ -36,7 +36,8 @@ func (c *Change) WantsCheckpoint() bool { return c.isSweeping }
 // IsEmpty tells that there is nothing to commit.
 func (c *Change) IsEmpty() bool {
 	s := &c.stored
-	changes := len(s.Files) + len(s.Marked) + len(s.Forgotten) + len(s.Highest) + len(s.Starts) + len(s.Restarts) + len(s.Bridges) + len(s.Notices)
+	changes := len(s.Files) + len(s.Marked) + len(s.Forgotten) + len(s.Highest) + len(s.Starts) + len(s.Restarts) + len(s.Bridges) + len(s.Notices) +
+		len(s.Ends) + len(s.DroppedStreams)
 	return changes == 0 && !s.Told && s.Adoption == nil && s.Loss == nil && s.Inherited == ""
 }
 

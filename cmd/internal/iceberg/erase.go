@@ -62,7 +62,11 @@ func (w *Warehouse) folders(ctx context.Context, isTable func(context.Context, *
 // that holds a row that the tree has erased, or a bound of one.
 // The IDs only save work: with them, just the files whose bounds admit them are read.
 func (w *Warehouse) Erase(ctx context.Context, options Options, topic string, ids Erasure) error {
-	named, _, err := w.versionsWithColumn(ctx, options, topic, ids)
+	var named []string
+	state, err := journal.Read(ctx, options.Tree.Target, topic)
+	if err == nil && len(state.Catalog.StrippedSchemas()) > 0 {
+		named, _, err = w.versionsWithColumn(ctx, topic, ids)
+	}
 	hasColumn := len(named) > 0 && !ids.DryRun
 	if hasColumn {
 		options.Topics = []string{topic}
@@ -79,7 +83,7 @@ func (w *Warehouse) Erase(ctx context.Context, options Options, topic string, id
 	if _, err := p.update(ctx, topic); err != nil || !hasColumn {
 		return err
 	}
-	named, t, err := w.versionsWithColumn(ctx, options, topic, ids)
+	named, t, err := w.versionsWithColumn(ctx, topic, ids)
 	if err != nil {
 		return err
 	}
@@ -90,13 +94,9 @@ func (w *Warehouse) Erase(ctx context.Context, options Options, topic string, id
 }
 
 // versionsWithColumn names the metadata files in which a JSON key has named a column after an ID. The table must then be written anew.
-func (w *Warehouse) versionsWithColumn(ctx context.Context, options Options, topic string, ids Erasure) (named []string, _ *topicTable, _ error) {
+func (w *Warehouse) versionsWithColumn(ctx context.Context, topic string, ids Erasure) (named []string, _ *topicTable, _ error) {
 	t, err := w.load(ctx, topic)
 	if err != nil || t.version == 0 {
-		return nil, t, err
-	}
-	state, err := journal.Read(ctx, options.Tree.Target, topic)
-	if err != nil || len(state.Catalog.StrippedSchemas()) == 0 {
 		return nil, t, err
 	}
 	for _, name := range slices.DeleteFunc(slices.Clone(t.listed), func(name string) bool { return versionOf(name) == 0 }) {

@@ -56,9 +56,7 @@ func (e *erasure) redact(ctx context.Context, topic string, change *journal.Chan
 	}
 	change.Ledger.Redact(e.theirSources(), func(text string) string { return e.whole.ReplaceAllString(text, "${1}(erased)${2}") })
 	e.stripSchemas(topic, change)
-	if len(change.Ledger.Stored().DroppedStreams) == 0 { // else they have the ID, and the commit that prunes is kept
-		change.Catalog.Postpone()
-	}
+	change.Catalog.Postpone()
 	return change.Prune(ctx)
 }
 
