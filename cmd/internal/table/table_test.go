@@ -104,11 +104,9 @@ func read(t failer, file []byte) (rows []Row) {
 		must(t, err)
 		schema, err := avro.ParseSchema([]byte(block.Schema))
 		must(t, err)
-		var d avro.Decoder
-		d.Reset(bytes.Clone(block.Data))
-		for range block.Records {
-			rows = append(rows, Row{Schema: schema, Data: d.Rest()})
-			d.Skip(schema)
+		for record, err := range block.Each(schema) {
+			must(t, err)
+			rows = append(rows, Row{Schema: schema, Data: bytes.Clone(record)})
 		}
 	}
 	return rows
@@ -218,6 +216,30 @@ func TestTheFirstColumnsLoseNoFieldAndNoZone(t *testing.T) {
 	own.IDs[user], own.Zoneless = "her-mother", true
 	table, _ := write(t, NewShape([]*avro.Type{schema}), own)
 	equal(t, describe(table), "localTime timestamp, value_userId string")
+}
+
+func TestARowGetsNoIDsOrKeyFromTheOneBefore(t *testing.T) {
+	schema := flat(t, "userId", `"string"`, "n", `"int"`)
+	row := func(project, user, own string) Row {
+		return Row{Schema: schema, Data: append(avrotest.String(own), 2), IDs: [3]string{project, user}}
+	}
+	rows := []Row{row("p", "ann", "ann"), row("p", "ann", "ann"), row("", "ann", "ann"), row("", "bob", "bob")}
+	picked := NewShape([]*avro.Type{schema}).Table()
+	picked.Pick([]string{"n", "userId", "projectId"})
+	file, err := writeTo(picked, rows)
+	must(t, err)
+	equal(t, asJSON(t, file), `{"n":1,"userId":"ann","projectId":"p"}
+{"n":1,"userId":"ann","projectId":"p"}
+{"n":1,"userId":"ann","projectId":null}
+{"n":1,"userId":"bob","projectId":null}
+`)
+	_, file = write(t, NewShape(nil), append(rows, row("", "bob", "eve"))...)
+	equal(t, strings.ReplaceAll(asJSON(t, file), `"sourceId":null,"time":null,`, ""), `{"projectId":"p","userId":"ann","value_userId":"ann","n":1}
+{"projectId":"p","userId":"ann","value_userId":"ann","n":1}
+{"projectId":null,"userId":"ann","value_userId":"ann","n":1}
+{"projectId":null,"userId":"bob","value_userId":"bob","n":1}
+{"projectId":null,"userId":"bob","value_userId":"eve","n":1}
+`)
 }
 
 func TestAnyRecordsGetTheSameColumnsInAnyOrderAndSurviveARewrite(t *testing.T) {

@@ -236,9 +236,10 @@ func (r *typedReader) splitCells(row []byte) {
 func (r *typedReader) splitPlain(line []byte) (ok bool) {
 	texts := r.texts[:0]
 	for len(line) == 0 || line[0] != '"' && line[0] != '\'' {
-		end := bytes.IndexByte(line, ',')
+		end := bytes.IndexByte(line, ',') //nolint:modernize // bytes.Cut takes longer
 		if end < 0 {
-			r.texts = append(texts, nothingIfEmpty(line))
+			texts = append(texts, nothingIfEmpty(line))
+			r.texts = texts
 			return true
 		}
 		texts, line = append(texts, nothingIfEmpty(line[:end])), line[end+1:]

@@ -55,7 +55,7 @@ func (p *planner) newScalar(t *avro.Type, n *shapeNode) scalar {
 func (s *scalar) append(dst, text []byte, exactly bool) (_ []byte, fits bool) {
 	usual := dst
 	if s.t.Kind == avro.Union {
-		usual = append(dst, convert.SecondBranch)
+		usual = append(usual, convert.SecondBranch)
 	}
 	switch {
 	case s.usual == avro.String && len(text) > 0:
