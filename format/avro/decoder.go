@@ -201,16 +201,7 @@ func (d *Decoder) Skip(t *Type) {
 	case Record:
 		if d.Enter(len(t.Fields)) {
 			for i := range t.Fields {
-				switch field := t.Fields[i].Type; field.Kind { // which saves a call for the most common
-				case Float:
-					d.Fixed(4)
-				case Double:
-					d.Fixed(8)
-				case String:
-					d.Bytes()
-				default:
-					d.Skip(field)
-				}
+				d.Skip(t.Fields[i].Type)
 			}
 		}
 		d.Leave()
