@@ -62,7 +62,7 @@ type Listing struct {
 	Full bool
 	// Missing has an error for each input that does not exist.
 	Missing []error
-	// Refused has an error for each table among the inputs, whose files are left out.
+	// Refused has an error for each table or other tree among the inputs, whose files are left out.
 	Refused []error
 	// Skipped are the files that are not read, by extension. Markers such as _SUCCESS are left out.
 	Skipped []Skipped

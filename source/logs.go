@@ -22,10 +22,13 @@ import (
 const (
 	sparkFolder   = "_spark_metadata"
 	icebergFolder = "metadata"
+	stateFolder   = ".restructure"
 )
 
 // logKinds names the owners of such logs, by their folders.
-var logKinds = map[string]string{sparkFolder: "Spark", "_delta_log": "Delta", ".hoodie": "Hudi", icebergFolder: "Iceberg"}
+var logKinds = map[string]string{
+	sparkFolder: "Spark table", "_delta_log": "Delta table", ".hoodie": "Hudi table", icebergFolder: "Iceberg table", stateFolder: "output tree",
+}
 
 // logFolder is where a log is: in a root, which ends in a slash unless it is blank.
 type logFolder struct{ root, name string }
@@ -53,7 +56,8 @@ func (l logs) findAbove(ctx context.Context, source Source, input string) error 
 	for inner := input; strings.Trim(inner, "/") != ""; {
 		root, name := path.Split(strings.TrimSuffix(inner, "/"))
 		for folder := range logKinds {
-			if folder == icebergFolder && name != "data" && name != icebergFolder {
+			// A sink may write to a folder of a tree, such as one at the root of a bucket.
+			if folder == stateFolder || folder == icebergFolder && name != "data" && name != icebergFolder {
 				continue
 			}
 			if err := l.findIn(ctx, source, root+folder); err != nil {
@@ -91,6 +95,12 @@ func (in *input) followLogs(ctx context.Context, source Source, met logs) error 
 	readBefore := in.sparkLogs
 	in.sparkLogs = map[Object][]string{}
 	for _, log := range slices.SortedFunc(maps.Keys(met), func(a, b logFolder) int { return cmp.Compare(a.root+a.name, b.root+b.name) }) {
+		if log.name == stateFolder {
+			if path.Clean(log.root) != path.Clean(in.path) { // one that is itself an input is meant
+				in.refuse(log, errors.New("its rows are converted already: move it out of the inputs, or use copy"))
+			}
+			continue
+		}
 		if log.name != sparkFolder {
 			in.refuse(log, errors.New("its files may hold rows that are deleted or repeated: export it to files of their own"))
 			continue
@@ -111,7 +121,7 @@ func (in *input) followLogs(ctx context.Context, source Source, met logs) error 
 func (in *input) refuse(log logFolder, cause error) {
 	in.drop(log.root+log.name+"/", marker, func(string) bool { return true })
 	if in.drop(log.root, inTable, func(string) bool { return true }) {
-		in.refused = append(in.refused, fmt.Errorf("the %s table in %s is not read: %w", logKinds[log.name], log.root, cause))
+		in.refused = append(in.refused, fmt.Errorf("the %s in %s is not read: %w", logKinds[log.name], log.root, cause))
 	}
 }
 

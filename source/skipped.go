@@ -42,7 +42,7 @@ var advice = map[skipReason]string{
 	noKeys:        "they wait for their files of keys: if the sink has stopped writing those, unset source.keysBesideValues and wait for its next file",
 	noValues:      "they wait for their files of values: if those were cleaned, delete them",
 	notCommitted:  "Spark's log does not name them, so they are unfinished or of a task that was run again",
-	inTable:       "they are part of a table, and are never converted or cleaned",
+	inTable:       "they are part of a table or of another tree, and are never converted or cleaned",
 }
 
 // maxExtensions bounds the report on names whose last dot starts no real extension.

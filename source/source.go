@@ -34,8 +34,8 @@ type Source interface {
 	Resolve(input string) (string, error)
 
 	// List yields the file at a resolved path, or all files below it, in any order.
-	// It may leave out "+tmp", and hidden folders other than ".hoodie". If nothing is at the path,
-	// the error matches fs.ErrNotExist.
+	// It may leave out "+tmp", and hidden folders other than ".hoodie" and ".restructure".
+	// If nothing is at the path, the error matches fs.ErrNotExist.
 	List(ctx context.Context, path string) iter.Seq2[Object, error]
 
 	// Open reads one version of the file, which may be newer than the listed one.
