@@ -73,17 +73,22 @@ func (r *lineReader) Next() ([]byte, error) {
 func (f CSV) NewReader(content io.Reader) (Reader, error) {
 	var layout *csvLayout
 	reader := newLineReader(content, func(text []byte, atEOF bool) (int, []byte, error) {
+		size := len(text)
+		if layout != nil && len(layout.columns) > 1 { // then a blank line, as editors leave, is no row
+			text = bytes.TrimLeft(text, "\r\n")
+		}
+		start := size - len(text)
 		if end := csvRowEnd(text); end > 0 {
-			return end, text[:end], nil
+			return start + end, text[:end], nil
 		}
 		if !atEOF || len(text) == 0 {
-			return 0, nil, nil
+			return start, nil, nil
 		}
 		// Editors drop the last line feed, so only missing cells or an open quote prove a cut.
 		if bytes.Count(text, []byte{'"'})%2 == 1 || layout != nil && len(layout.Cells(nil, text)) < len(layout.columns) {
 			return 0, nil, errCutRow
 		}
-		return len(text), text, nil
+		return size, text, nil
 	})
 	header, err := reader.Next()
 	if err == io.EOF {

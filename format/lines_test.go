@@ -59,6 +59,7 @@ func TestFilesAreReadAsPeopleAndTheOriginalLeftThem(t *testing.T) {
 		{csv, "a,b\n", "[]"},
 		{csv, "\uFEFFa,b\r\n1,2\r\n3,4", "[[a=1 b=2] [a=3 b=4]]"},
 		{csv, "\"a\",\"b,c\"\n\"1\n\"\"2\"\"\",\n", "[[a=1\n\"2\" b,c=]]"},
+		{csv, "a,b\n\n1,2\r\n\r\n\n3,4\n\n", "[[a=1 b=2] [a=3 b=4]]"},
 		{csv, "a\n\n\\\n", "[[a=] [a=\\]]"},
 		{csv, "a,b\n1,2,3\n1\n", "[[a=1 b=2 2=3] [a=1]]"},
 		{json, "", "[]"},

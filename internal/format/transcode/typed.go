@@ -155,7 +155,8 @@ func (r *typedReader) record(dst []byte) (_ []byte, schema string, err error) {
 	if r.ended {
 		return dst, "", io.EOF
 	}
-	row, err := r.nextRow()
+	r.count++
+	row, err := r.rows.Next()
 	switch {
 	case err != nil:
 		r.ended = true
@@ -173,18 +174,6 @@ func (r *typedReader) record(dst []byte) (_ []byte, schema string, err error) {
 		err = fmt.Errorf("row %d: %w", r.count, err)
 	}
 	return dst, schema, err
-}
-
-// nextRow passes over the blank lines that editors leave in CSV.
-func (r *typedReader) nextRow() ([]byte, error) {
-	r.count++
-	for {
-		row, err := r.rows.Next()
-		isBlank := len(row) <= len("\r\n") && len(bytes.TrimSpace(row)) == 0
-		if err != nil || !isBlank || len(r.rows.Layout().Columns()) < 2 {
-			return row, err
-		}
-	}
 }
 
 func (r *typedReader) splitCSV(row []byte) error {
