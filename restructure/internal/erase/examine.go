@@ -187,6 +187,9 @@ func (j *rowJudge) judgeRow(f *fate) {
 
 // judgeByFile takes a row whose time is somewhere within the file's.
 func (j *rowJudge) judgeByFile(f *fate, times catalog.Times) {
+	if bin := j.file.Match.Span; bin != route.Always() { // a table has the row at the start of its time bin, and must lose it too
+		times.First = min(times.First, bin.From.UnixMilli())
+	}
 	var first fate
 	first.isUnnamed, j.row.Timed, j.row.Millis = f.isUnnamed, true, times.First
 	j.judgeRow(&first)
