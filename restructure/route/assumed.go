@@ -14,7 +14,7 @@ import (
 // This file routes the rows of another tree as their source records would be, although fields were excluded from them.
 
 // ErrUntold says that a record's place depends on a field that it has lost.
-var ErrUntold = errors.New("it was excluded from the old tree, whose paths do not tell it")
+var ErrUntold = errors.New("it was excluded from the old tree, or is in a field that the new settings do not name, and the old paths do not tell it")
 
 // Provenance is what an old output tells of its rows, beside their bytes.
 type Provenance struct {
