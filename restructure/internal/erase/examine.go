@@ -242,6 +242,10 @@ func (e *erasure) examine(ctx context.Context, s *suspect) error {
 	if err == nil && s.doubt == nameless && (s.Kind == tree.StrayFile || s.Kind == tree.HousekeepingFile) && !s.mentions {
 		s.mentions, err = e.mentionsID(s, file)
 	}
+	if errors.Is(err, errPacked) {
+		s.doubt, s.cause = unreadable, "it cannot be searched: "+err.Error()
+		return nil
+	}
 	return err
 }
 
@@ -316,8 +320,18 @@ func (e *erasure) mentionsID(s *suspect, file *tree.Output) (bool, error) {
 	return e.isMentionedIn(content)
 }
 
-func (s *scope) isMentionedIn(text io.Reader) (bool, error) {
+var errPacked = errors.New("it is an archive, or compressed")
+
+// packedStarts begin the files in which text does not show: gzip, zip and workbooks, zstd, bzip2, xz, 7z, RAR, Parquet and Avro.
+var packedStarts = []string{"\x1f\x8b", "PK\x03\x04", "\x28\xb5\x2f\xfd", "BZh", "\xfd7zX", "7z\xbc\xaf", "Rar!", "PAR1", "Obj\x01"}
+
+func (s *scope) isMentionedIn(content io.Reader) (bool, error) {
 	var watch outage.Watch
-	found := s.mention.MatchReader(bufio.NewReader(watch.Stream(text)))
+	text := bufio.NewReader(watch.Stream(content))
+	start, _ := text.Peek(4) // the watch has any error
+	if slices.ContainsFunc(packedStarts, func(packed string) bool { return strings.HasPrefix(string(start), packed) }) {
+		return false, errPacked
+	}
+	found := s.mention.MatchReader(text)
 	return found, watch.Err()
 }
