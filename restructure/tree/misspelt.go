@@ -76,8 +76,14 @@ func (e Exclusions) SlipsIn(schema *avro.Type) map[string]string {
 	return slips
 }
 
+// unionMember ends the name that Parquet and Avro's JSON give to one type of a field.
+var unionMember = regexp.MustCompile(`^(.+\..+)\.(string|bytes|boolean|int|long|float|double)$`)
+
 // isSlipFor also takes a name with too few or the wrong records before it, and several names that were typed as one.
 func isSlipFor(name, field string) bool {
+	if parts := unionMember.FindStringSubmatch(name); parts != nil && isSlipFor(parts[1], field) {
+		return true
+	}
 	path := namedSteps(field)
 	return slices.ContainsFunc(strings.FieldsFunc(name, func(c rune) bool { return strings.ContainsRune(",; ", c) }), func(name string) bool {
 		typed := namedSteps(name)
