@@ -320,10 +320,10 @@ func (e *erasure) mentionsID(s *suspect, file *tree.Output) (bool, error) {
 	return e.isMentionedIn(content)
 }
 
-var errPacked = errors.New("it is an archive, or compressed")
+var errPacked = errors.New("it is an archive, compressed or in UTF-16")
 
-// packedStarts begin the files in which text does not show: gzip, zip and workbooks, zstd, bzip2, xz, 7z, RAR, Parquet and Avro.
-var packedStarts = []string{"\x1f\x8b", "PK\x03\x04", "\x28\xb5\x2f\xfd", "BZh", "\xfd7zX", "7z\xbc\xaf", "Rar!", "PAR1", "Obj\x01"}
+// packedStarts begin the files in which text does not show: gzip, zip and workbooks, zstd, bzip2, xz, 7z, RAR, Parquet, Avro and UTF-16.
+var packedStarts = []string{"\x1f\x8b", "PK\x03\x04", "\x28\xb5\x2f\xfd", "BZh", "\xfd7zX", "7z\xbc\xaf", "Rar!", "PAR1", "Obj\x01", "\xff\xfe", "\xfe\xff"}
 
 func (s *scope) isMentionedIn(content io.Reader) (bool, error) {
 	var watch outage.Watch
