@@ -53,7 +53,7 @@ func (r recorder) record(archive string) {
 	r.interruptAnErasure()
 
 	r.meetFaults(rounds[0], 0)
-	r.run(0, "erase", "--user", "leaver", "--yes") // which folds each journal
+	r.run(0, "erase", "--sources=false", "--user", "leaver", "--yes") // which folds each journal
 	r.run(0, "copy", "-o", "copy", "output")
 	r.upload("steps+0+3", longAgo, "study/ann/3")
 	r.meetFaults(rounds[1], 1)
@@ -61,12 +61,15 @@ func (r recorder) record(archive string) {
 	r.run(0, "iceberg", "--topic", "steps")
 	r.upload("steps+1+0", longAgo, "study/ann/4")
 
-	// The process dies before it has told of the file that it set aside.
+	// The process dies before it has told of the file that it set aside, and put its old row back.
 	state := r.target.list("output/.restructure/aside" + rounds[1])
 	told := slices.IndexFunc(state, func(name string) bool { return bytes.Contains(r.target.read(name), []byte(`"told"`)) })
 	for _, name := range state[told:] {
 		r.target.remove(name)
 	}
+	rebuilt := "output/study/ann/aside" + rounds[1] + "/20231114_2200.csv"
+	lines := slices.Collect(bytes.Lines(r.target.read(rebuilt)))
+	r.target.put(rebuilt, bytes.Join(lines[:len(lines)-1], nil), longAgo)
 	r.pack(archive)
 }
 
@@ -76,7 +79,7 @@ func (r recorder) interruptAnErasure() {
 		r.run(0, "-o", tree, firstSteps)
 		proxy := r.proxy("source") // whose block the target shares
 		failAt(proxy, step{http.MethodDelete, readOutput.key}, testserver.Invalid)
-		r.run(1, "erase", "-o", tree, "--user", "leaver", "--yes")
+		r.run(1, "erase", "-o", tree, "--sources=false", "--user", "leaver", "--yes")
 		r.set("source.s3.endpoint", r.source.endpoint)
 	})
 }

@@ -30,9 +30,9 @@ const firstSteps = "topics/steps+0+0.avro"
 // Each kind of fact has a topic in which a checkpoint holds it, and one in which a manifest does.
 var rounds = []string{"_folded", "_recent"}
 
-// releasedSite has the sources and tables in the bucket "released", and the tree on disk.
-func releasedSite(t *testing.T) *site {
-	s := newSite(t, func(t *testing.T, _, _ string) *store { return onS3(t, "released", "study") }, onDisk)
+// releasedSite has the sources and tables in a bucket, and the tree on disk.
+func releasedSite(t *testing.T, bucket string) *site {
+	s := newSite(t, func(t *testing.T, _, _ string) *store { return onS3(t, bucket, "study") }, onDisk)
 	s.set("compression.type", "none")
 	s.set("target.type", "local")
 	s.set("target.s3", s.source.settings)
@@ -115,11 +115,16 @@ func (s *site) newestSnapshot() (table, rows string) {
 	return metadata.UUID, metadata.Snapshots[len(metadata.Snapshots)-1].Summary["total-records"]
 }
 
-// Never change the archive: it is what users have on their disks.
-func TestAStudyInStateFormat2OpensWhole(t *testing.T) {
-	const archive = "testdata/format2.tar.gz"
-	s := releasedSite(t)
-	if *recordWith != "" {
+// Never change an archive: it is what users have on their disks.
+func TestAStudyAsAReleaseLeftItOpensWhole(t *testing.T) {
+	t.Run("format2", func(t *testing.T) { opensWhole(t, "testdata/format2.tar.gz", "released", 1) })
+	// Since format 3, an erasure also leaves the tombstone of a path that never was.
+	t.Run("format3", func(t *testing.T) { opensWhole(t, "testdata/format3.tar.gz", "third", 2) })
+}
+
+func opensWhole(t *testing.T, archive, bucket string, tombstones int) {
+	s := releasedSite(t, bucket)
+	if _, err := os.Stat(archive); err != nil && *recordWith != "" {
 		recorder{s, *recordWith}.record(archive)
 		return
 	}
@@ -127,7 +132,7 @@ func TestAStudyInStateFormat2OpensWhole(t *testing.T) {
 	s.assertStatusKnowsTheLedger()
 	s.assertAnErasureIsFinished()
 	s.assertARunGoesOn()
-	s.assertFollowersGoOn()
+	s.assertFollowersGoOn(tombstones)
 	s.assertAnErasureReachesAll()
 }
 
@@ -198,10 +203,10 @@ func (s *site) assertARunGoesOn() {
 	s.assertNoStaging()
 }
 
-func (s *site) assertFollowersGoOn() {
+func (s *site) assertFollowersGoOn(tombstones int) {
 	changes := s.run(0, "files", "--since", "cursor", "--topic", "steps", "--as", "json").stdout.String()
-	equal(s.t, "changed outputs", strings.Count(changes, "\n"), 2)
-	equal(s.t, "erased outputs", strings.Count(changes, `".erased/`), 1)
+	equal(s.t, "changed outputs", strings.Count(changes, "\n"), 1+tombstones)
+	equal(s.t, "erased outputs", strings.Count(changes, `".erased/`), tombstones)
 
 	before, _ := s.newestSnapshot()
 	s.run(0, "iceberg", "--topic", "steps")
