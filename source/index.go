@@ -50,6 +50,7 @@ type input struct {
 	objects   int                  // in the last listing of the whole, sink files or not
 	emptied   map[string]time.Time // series without files, and when they were last listed
 	refused   []error
+	isTree    bool
 	sparkLogs map[Object][]string // the paths in each file of a log
 	asking    sync.Mutex          // WasConverted
 }
@@ -67,12 +68,20 @@ type Listing struct {
 	// Skipped are the files that are not read, by extension. Markers such as _SUCCESS are left out.
 	Skipped []Skipped
 
-	roots []string
+	// trees are the roots that have the state of an output tree.
+	roots, trees []string
+}
+
+// MayBeOutput tells a file that may belong to a tree which is itself an input.
+func (l *Listing) MayBeOutput(file *File) bool {
+	return file.Partition < 0 && isUnderAny(l.trees, file.Path)
 }
 
 // Covers tells whether a path is under one of the inputs that exist.
-func (l *Listing) Covers(path string) bool {
-	return slices.ContainsFunc(l.roots, func(root string) bool {
+func (l *Listing) Covers(path string) bool { return isUnderAny(l.roots, path) }
+
+func isUnderAny(roots []string, path string) bool {
+	return slices.ContainsFunc(roots, func(root string) bool {
 		_, ok := below(root, path)
 		return ok
 	})
@@ -141,6 +150,9 @@ func (x *Index) List(ctx context.Context) (*Listing, error) {
 		}
 		skipped.addAll(in.skipped)
 		listing.roots, listing.Refused = append(listing.roots, in.path), append(listing.Refused, in.refused...)
+		if in.isTree {
+			listing.trees = append(listing.trees, in.path)
+		}
 		for _, file := range in.files {
 			topics[file.shared.Topic] = append(topics[file.shared.Topic], file)
 		}
@@ -174,7 +186,7 @@ func (x *Index) refresh(ctx context.Context, in *input, listing *Listing) (err e
 		}
 	}
 	// What is known goes first, or it would be in memory twice. If this listing fails, no tails are left to list instead.
-	in.files, in.objects, in.refused = nil, 0, nil
+	in.files, in.objects, in.refused, in.isTree = nil, 0, nil, false
 	skipped, met := skipTally{}, logs{}
 	found, objects, err := in.collect(ctx, x.source.List(ctx, in.path), met, func(path, topic string, reason skipReason) {
 		if !listing.Covers(path) { // or an earlier input has counted it

@@ -96,7 +96,9 @@ func (in *input) followLogs(ctx context.Context, source Source, met logs) error 
 	in.sparkLogs = map[Object][]string{}
 	for _, log := range slices.SortedFunc(maps.Keys(met), func(a, b logFolder) int { return cmp.Compare(a.root+a.name, b.root+b.name) }) {
 		if log.name == stateFolder {
-			if path.Clean(log.root) != path.Clean(in.path) { // one that is itself an input is meant
+			if path.Clean(log.root) == path.Clean(in.path) { // one that is itself an input is meant
+				in.isTree = true
+			} else {
 				in.refuse(log, errors.New("its rows are converted already: move it out of the inputs, or use copy"))
 			}
 			continue

@@ -16,7 +16,10 @@ import (
 
 // This file gives each row its owner and its time, and leaves out what a reader must not get.
 
-var errWhose = errors.New("its rows have no IDs, and it is not known whose of those who share it they are")
+var (
+	errWhose     = errors.New("its rows have no IDs, and it is not known whose of those who share it they are")
+	errMisplaced = errors.New("it has no entry, and rows of someone else than its path names, as after a copy by hand: move it back, or out of the tree")
+)
 
 // reader reads the outputs of one topic, one after another. It is for one goroutine.
 type reader struct {
@@ -183,10 +186,20 @@ func (r *reader) subjectOf(ids [3]string) subject {
 	if picked > 0 && !found.isGiven && len(candidates) > 1 {
 		found.doubt = errWhose
 	}
+	if found.isGiven && file.isMisplaced(owner) {
+		found.isGiven, found.doubt = false, errMisplaced
+	}
 	if erased > 0 {
 		s.noteErased(file)
 	}
 	return found
+}
+
+// isMisplaced tells a file that no run can have written, whose rows are then mostly in their right place too.
+func (f *File) isMisplaced(owner Participant) bool {
+	differs := func(inPath, id string) bool { return inPath != "" && !slices.Contains(route.CleanIDs(id), inPath) }
+	isUnexpected := f.Entry == nil && f.layout != looseLayout && f.topic.isOursAlone()
+	return isUnexpected && (differs(f.folder.Project, owner.Project) || differs(f.folder.User, owner.User))
 }
 
 // isErased goes by the entry's last time for a row whose own is excluded.

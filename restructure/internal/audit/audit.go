@@ -13,6 +13,7 @@ import (
 	"github.com/radaroutputrestructure/radar-output-restructure/internal/parallel"
 	"github.com/radaroutputrestructure/radar-output-restructure/offsets"
 	"github.com/radaroutputrestructure/radar-output-restructure/offsets/catalog"
+	"github.com/radaroutputrestructure/radar-output-restructure/offsets/journal"
 	"github.com/radaroutputrestructure/radar-output-restructure/restructure/internal/job"
 	"github.com/radaroutputrestructure/radar-output-restructure/restructure/tree"
 	"github.com/radaroutputrestructure/radar-output-restructure/target"
@@ -85,6 +86,9 @@ func Audit(ctx context.Context, options Options) error {
 
 // survey fails if there is nothing to check, as when a volume is not mounted or a name is misspelt.
 func (o *Options) survey(ctx context.Context) (*tree.Survey, error) {
+	if _, err := journal.ReadIdentity(ctx, o.Tree.Target); err != nil { // without which no run starts
+		return nil, err
+	}
 	survey, err := o.Tree.Survey(ctx, o.Selection, tree.Listed)
 	if err != nil {
 		return nil, err

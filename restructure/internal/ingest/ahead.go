@@ -98,7 +98,9 @@ func (r *room) leave(file *File) {
 }
 
 // lend follows each leave, if only with nothing.
-func (r *room) lend(bytes int64) { r.change(func() { r.lent, r.partsInUse = min(bytes, r.maxLent), 0 }) }
+func (r *room) lend(bytes int64) {
+	r.change(func() { r.lent, r.partsInUse = min(bytes, r.maxLent), 0 })
+}
 
 func (r *room) change(do func()) {
 	r.changed.L.Lock()

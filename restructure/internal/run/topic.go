@@ -126,6 +126,9 @@ func (t *Topic) oldEnough() []*source.File {
 // Delete removes a source file and the keys that it was checked with, unless it has changed since it was listed: see [source.Source].
 // Several deletes may run at once.
 func (t *Topic) Delete(ctx context.Context, file *source.File) error {
+	if t.listing.MayBeOutput(file) {
+		return errors.New("the input is an output tree, whose files are never cleaned")
+	}
 	if t.job.options.DryRun {
 		return nil
 	}
