@@ -23,7 +23,8 @@ test test-race: tools
 	go run gotest.tools/gotestsum@v1.13.0 -- -p 4 -timeout 40m $(TESTFLAGS) ./...
 
 # With -short, the simulations run a sample of their cases. Tests that build the program reuse what `make build` compiled.
-test-race: override TESTFLAGS += -race -short -exec 'env CGO_ENABLED=0'
+# Without GORACE, each process that a test starts would wait a second before it ends.
+test-race: override TESTFLAGS += -race -short -exec 'env CGO_ENABLED=0 GORACE=atexit_sleep_ms=0'
 
 lint: tools
 	go vet ./...

@@ -79,7 +79,8 @@ func (c *columnReader) appendNext(dst []byte, f *Field) []byte {
 	i := c.position(0)
 	c.taken++
 	var value []byte
-	switch data := c.values.data; c.physical {
+	data := c.values.data
+	switch c.physical {
 	case footer.Double:
 		return binary.LittleEndian.AppendUint64(dst, binary.NativeEndian.Uint64(data[8*i:]))
 	case footer.Float:

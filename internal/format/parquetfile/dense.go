@@ -105,7 +105,8 @@ func (r *Reader) repeatRow(leaves []denseLeaf, start, most int) (rows int) {
 	}
 	for i := 0; i < len(leaves) && rows > 0; i++ {
 		c := &r.columns[i]
-		switch data, row, end := c.values.data, r.row, leaves[i].end+size; c.physical {
+		data, row, end := c.values.data, r.row, leaves[i].end+size
+		switch c.physical {
 		case footer.Double:
 			for n := range rows {
 				binary.LittleEndian.PutUint64(row[end+n*size-8:], binary.NativeEndian.Uint64(data[8*c.position(n):]))
