@@ -68,6 +68,8 @@ type File struct {
 	layout int
 	// mayRepeat says that another file of its stretch may hold the same rows.
 	mayRepeat bool
+	// isUnexpected says that it is named as an output, although a whole catalog lacks it. It may be a copy that was made by hand.
+	isUnexpected bool
 	// isVerified says that the version which was last opened has the entry's hash.
 	isVerified bool
 }
@@ -86,6 +88,7 @@ func (s *Survey) file(l *located, topic *Topic) *File {
 		f.Fault = Erased
 	case l.Entry == nil && !topic.Journal.IsLanding(l.Path):
 		f.Fault = Unknown
+		f.isUnexpected = l.Layout != looseLayout && topic.isOursAlone()
 	case l.IsMissing:
 		f.Fault = Lost
 	case l.Entry != nil:
@@ -134,7 +137,7 @@ func (f *File) Open(ctx context.Context) (*Output, error) {
 			f.Fault, f.Cause, f.Entry = "", nil, nil
 			return nil, err
 		}
-		f.Entry, isLanding = latest, landing
+		f.Entry, f.isUnexpected, isLanding = latest, false, landing
 	}
 }
 

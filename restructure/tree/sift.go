@@ -18,8 +18,11 @@ import (
 
 var (
 	errWhose     = errors.New("its rows have no IDs, and it is not known whose of those who share it they are")
-	errMisplaced = errors.New("it has no entry, and rows of someone else than its path names, as after a copy by hand: move it back, or out of the tree")
+	errMisplaced = errors.New("it has no entry, and rows of another participant or time than its path names, as after a copy by hand: move it back, or out of the tree")
 )
+
+// These microseconds leave room to reckon with.
+const earliest, latest = math.MinInt64 / 2, math.MaxInt64 / 2
 
 // reader reads the outputs of one topic, one after another. It is for one goroutine.
 type reader struct {
@@ -79,7 +82,7 @@ func (r *reader) start(file *File, seen *repeats, visit func(*Block) error) {
 	if r.sieve == nil {
 		r.sieve = r.topic.survey.Erased.Sieve(r.topic.Name)
 	}
-	r.from, r.until = math.MinInt64/2, math.MaxInt64/2
+	r.from, r.until = earliest, latest
 	r.hasBin = !file.Match.Timeless && file.Match.Span != route.Always()
 	if r.hasBin {
 		r.from, r.until = file.Match.Span.From.UnixMicro(), file.Match.Span.Until.UnixMicro()
@@ -133,6 +136,10 @@ func (r *reader) sift(block transcode.Block) (damage error) {
 		}
 		record := &Record{Data: data}
 		hasOwnTime := r.setTime(p, record)
+		if !hasOwnTime && r.isOutOfItsBin(p, data) {
+			damage = cmp.Or(damage, errMisplaced)
+			continue
+		}
 		if !r.subject.window.holds(record) || r.isErased(p, record, hasOwnTime) || r.file.mayRepeat && r.repeats(p, data, hasOwnTime) {
 			continue
 		}
@@ -198,8 +205,16 @@ func (r *reader) subjectOf(ids [3]string) subject {
 // isMisplaced tells a file that no run can have written, whose rows are then mostly in their right place too.
 func (f *File) isMisplaced(owner Participant) bool {
 	differs := func(inPath, id string) bool { return inPath != "" && !slices.Contains(route.CleanIDs(id), inPath) }
-	isUnexpected := f.Entry == nil && f.layout != looseLayout && f.topic.isOursAlone()
-	return isUnexpected && (differs(f.folder.Project, owner.Project) || differs(f.folder.User, owner.User))
+	return f.isUnexpected && (differs(f.folder.Project, owner.Project) || differs(f.folder.User, owner.User))
+}
+
+// isOutOfItsBin is isMisplaced by time, for a record that has none in its file's time bin. An exclusion could have taken that.
+func (r *reader) isOutOfItsBin(p *plan, record []byte) bool {
+	if !r.hasBin || !r.file.isUnexpected || r.topic.hasExcluded() {
+		return false
+	}
+	_, isTimed := p.router.Micros(record, earliest, latest)
+	return isTimed
 }
 
 // isErased goes by the entry's last time for a row whose own is excluded.

@@ -143,10 +143,15 @@ func compareWithinStretch(a, b *File) int {
 // form is the same for outputs that cannot hold the same record.
 type form struct {
 	extension, bucket, paths, excluded string
+	// unexpected names a file that may be a copy of any other.
+	unexpected string
 }
 
 func formOf(file *File) form {
 	f := form{extension: file.Match.Extension, bucket: file.Path.Bucket, excluded: strings.Join(file.topic.shapeOf(file.Entry).ExcludeFields, "\n")}
+	if file.isUnexpected {
+		f.unexpected = file.Path.Name
+	}
 	if file.layout != looseLayout {
 		description := file.Template.Describe()
 		f.paths = description.Format + description.Properties["timeBinFormat"]

@@ -113,6 +113,10 @@ func (t *Topic) isOursAlone() bool {
 	return t.isConverted() && t.Journal.Catalog.Coverage() == catalog.Complete
 }
 
+func (t *Topic) hasExcluded() bool {
+	return slices.ContainsFunc(t.shapes, func(shape recordedShape) bool { return len(shape.ExcludeFields) > 0 })
+}
+
 // Entries yields those that a query picks and that may hold selected rows, tombstones included, in the catalog's order.
 func (t *Topic) Entries(ctx context.Context, query catalog.Query) iter.Seq2[catalog.Entry, error] {
 	return func(yield func(catalog.Entry, error) bool) {

@@ -120,10 +120,14 @@ type rowSieve struct {
 	values      table.Values
 	row         catalog.Row
 	hasOwnKey   bool
+	// cells are those of a row that has no time in the table, and template finds one among them.
+	cells    []format.Cell
+	template *route.Template
 }
 
 func (s *tableSync) newRowSieve() *rowSieve {
-	return &rowSieve{Sieve: s.erased.Sieve(s.topic), looksInside: !s.erased.IsEmpty() && (s.mayNameOthers() || s.erased.ExpiredBefore(s.topic) != 0)}
+	looksInside := !s.erased.IsEmpty() && (s.mayNameOthers() || s.erased.ExpiredBefore(s.topic) != 0)
+	return &rowSieve{Sieve: s.erased.Sieve(s.topic), looksInside: looksInside, template: s.Tree.Template(s.topic)}
 }
 
 // mayNameOthers tells that the table has, or had, a place for another userId than that of its first columns.
@@ -139,6 +143,9 @@ func (r *rowSieve) isErased(owner catalog.Participant, row *table.Row) bool {
 		return false
 	}
 	r.row = catalog.Row{Participant: owner, Users: r.row.Users[:0], Millis: floorDiv(row.Micros, 1000), Timed: row.Micros != noTime}
+	if !r.row.Timed {
+		r.row.Millis, r.row.Timed = r.timeBeyondCalendar(row)
+	}
 	if r.looksInside {
 		r.hasOwnKey = false
 		r.values.Each(row.Schema, row.Data, r.note)
@@ -148,6 +155,26 @@ func (r *rowSieve) isErased(owner catalog.Participant, row *table.Row) bool {
 	}
 	verdict, _ := r.Judge(&r.row)
 	return verdict.Goes()
+}
+
+// timeBeyondCalendar gives the time of a wrong clock, which the tree goes by although the table's column cannot hold it.
+func (r *rowSieve) timeBeyondCalendar(row *table.Row) (millis int64, found bool) {
+	r.cells = r.cells[:0]
+	r.values.Each(row.Schema, row.Data, func(column []byte, value table.Value) {
+		field, isOfKey := strings.CutPrefix(string(column), "key_")
+		names := []string{"key." + field}
+		if !isOfKey { // nothing tells whether the record was flat
+			field = strings.TrimPrefix(field, "value_")
+			names = []string{"value." + field, field}
+		}
+		for _, name := range names {
+			if !value.IsNull() {
+				r.cells = append(r.cells, format.Cell{Name: name, Text: []byte(value.Text())})
+			}
+		}
+	})
+	millis, found = r.template.RowTime(r.cells, route.Always())
+	return millis, found && extentOfMillis(millis, millis).timeless
 }
 
 // note knows the names that a table gives fields: those of the key and the value stand at the top, after a prefix if they would clash.

@@ -130,9 +130,12 @@ func (l *lake) sync() *lake {
 
 // recordErasure does only the part of erase that tables go by.
 func (l *lake) recordErasure(ids Erasure) {
+	l.record(catalog.Erasure{Participant: catalog.Participant{Project: strings.Join(ids.Projects, ""), User: strings.Join(ids.Users, "")}, Span: catalog.Always})
+}
+
+func (l *lake) record(one catalog.Erasure) {
 	recorded, err := catalog.ReadErasures(l.t.Context(), l.Target)
 	must(l.t, err)
-	one := catalog.Erasure{Participant: catalog.Participant{Project: strings.Join(ids.Projects, ""), User: strings.Join(ids.Users, "")}, Span: catalog.Always}
 	_, err = recorded.Just(one).Prove(one, time.Now(), 0).Record(l.t.Context(), l.Target)
 	must(l.t, err)
 }
