@@ -56,10 +56,7 @@ After a failure or a kill, run it again. It prints a receipt, and exits with 3 i
 	set.BoolVar(&flags.yes, "yes", false, "do not ask")
 	set.BoolVar(&flags.list, "list", false, "erase nothing, and show the erasures so far")
 	set.StringVar(&flags.as, "as", "text", "`form` of the receipt or list: text or json")
-	a.addRunFlags(set)
-	for name := range strings.FieldsSeq("service interval listen cleaner no-restructure max-files-per-topic format compression deduplicate cache-size timer") {
-		set.Lookup(name).Hidden = true
-	}
+	a.addRunFlags(set, pollingFlags, "format compression deduplicate cache-size timer")
 	set.Lookup("dry-run").Usage = "tell what would go, changing nothing"
 	return command
 }

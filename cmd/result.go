@@ -9,13 +9,12 @@ import (
 	"strings"
 
 	"github.com/radaroutputrestructure/radar-output-restructure/cmd/internal/export"
+	"github.com/radaroutputrestructure/radar-output-restructure/cmd/internal/settings"
 	"github.com/radaroutputrestructure/radar-output-restructure/format"
 	"github.com/radaroutputrestructure/radar-output-restructure/restructure/tree"
 )
 
 // This file is the only way to a file that the user names, so that no result takes the place of a study's data.
-
-const stateFolder = ".restructure"
 
 // sinkName tells a source file even if no setting names its folder.
 var sinkName = regexp.MustCompile(`(?i)\.avro\b|\+\d+\+\d+`)
@@ -32,7 +31,7 @@ func (a *app) allow(r result, formats []format.Format) (func(write func(io.Write
 	if harm := a.harmOf(r, formats); harm != "" {
 		return nil, tree.Usagef("%s %s %s: write it elsewhere", r.flag, r.name, harm)
 	}
-	return func(write func(io.Writer) error) error { return export.ToFile(r.name, write) }, nil
+	return func(write func(io.Writer) error) error { return export.ToFile(r.flag, r.name, write) }, nil
 }
 
 func (a *app) harmOf(r result, formats []format.Format) string {
@@ -47,7 +46,7 @@ func (a *app) harmOf(r result, formats []format.Format) string {
 	mayBeOutput := slices.ContainsFunc(formats, func(f format.Format) bool { return strings.Contains(strings.ToLower(name), f.Extension()) })
 	warehouse, _ := s.Warehouse(s.Iceberg.Warehouse) // without one, its root is blank
 	for depth, place := range path {
-		isTree := s.Target.Type == "local" && isOneOf(place, s.Paths.Output) || hasState(place)
+		isTree := s.Target.Type == "local" && isOneOf(place, s.Paths.Output) || settings.IsTree(place)
 		switch {
 		case s.Target.Type == "local" && isOneOf(place, s.Paths.State), isTree && strings.HasPrefix(name, "."):
 			return "could take the place of a tree's state"
@@ -88,11 +87,6 @@ func isOneOf(path string, others ...string) bool {
 		otherInfo, err := os.Stat(other)
 		return err == nil && os.SameFile(info, otherInfo)
 	})
-}
-
-// hasState tells the top of any tree, by its state or by the signpost to that.
-func hasState(folder string) bool {
-	return exists(filepath.Join(folder, stateFolder)) || exists(filepath.Join(folder, stateFolder+"-state"))
 }
 
 func exists(path string) bool {

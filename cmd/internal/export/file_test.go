@@ -17,7 +17,7 @@ func TestAFileIsWholeOrAsItWas(t *testing.T) {
 		if err := errors.Join(os.WriteFile(name, []byte("old"), 0o600), os.Symlink(name, link)); err != nil {
 			t.Fatal(err)
 		}
-		err := ToFile(link, func(out io.Writer) error {
+		err := ToFile("--file", link, func(out io.Writer) error {
 			_, err := io.WriteString(out, "new")
 			if meanwhile, _ := os.ReadFile(name); string(meanwhile) != "old" || err != nil {
 				t.Errorf("while it is written, the file holds %q: %v", meanwhile, err)

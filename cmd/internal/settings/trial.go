@@ -3,6 +3,7 @@ package settings
 import (
 	"os"
 	"path/filepath"
+	"slices"
 )
 
 // guardSources turns off a cleaner that only the file enables, if -o names another tree than the file does.
@@ -23,9 +24,14 @@ func (s *Settings) guardSources(in Input) {
 	}
 }
 
-func (s *Settings) hasLocalTree() bool {
-	_, err := os.Stat(filepath.Join(s.Paths.Output, ".restructure"))
-	return s.Target.Type == "local" && err == nil
+func (s *Settings) hasLocalTree() bool { return s.Target.Type == "local" && IsTree(s.Paths.Output) }
+
+// IsTree tells the top of any local tree, by its state or by the signpost to that.
+func IsTree(folder string) bool {
+	return slices.ContainsFunc([]string{".restructure", ".restructure-state"}, func(name string) bool {
+		_, err := os.Stat(filepath.Join(folder, name))
+		return err == nil
+	})
 }
 
 // IsFromFlag tells that the command line gave a setting.
