@@ -18,13 +18,14 @@ build:
 	$(BUILD) -o bin/ ./cmd/$(NAME)
 
 # The closing summary lists each skipped test, with what it lacks.
-# Several packages mostly wait for servers, so more of them run at once than a small machine has cores.
+# Several packages mostly wait for servers, so they start first, and more run at once than a small machine has cores.
 test test-race: tools
-	go run gotest.tools/gotestsum@v1.13.0 -- -p 4 -timeout 40m $(TESTFLAGS) ./...
+	GOGC=300 go run gotest.tools/gotestsum@v1.13.0 -- -p 4 -timeout 40m $(TESTFLAGS) ./internal/testing/... ./source ./target ./deploy ./...
 
-# With -short, the simulations run a sample of their cases. Tests that build the program reuse what `make build` compiled.
+# With -short, the long tests take a sample of their cases.
 # Without GORACE, each process that a test starts would wait a second before it ends.
-test-race: override TESTFLAGS += -race -short -exec 'env CGO_ENABLED=0 GORACE=atexit_sleep_ms=0'
+test-race: override TESTFLAGS += -race -short
+test-race: export GORACE = atexit_sleep_ms=0
 
 lint: tools
 	go vet ./...

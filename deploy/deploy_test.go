@@ -21,6 +21,7 @@ import (
 
 	"gopkg.in/yaml.v3"
 
+	"github.com/radaroutputrestructure/radar-output-restructure/internal/testing/binary"
 	"github.com/radaroutputrestructure/radar-output-restructure/internal/testing/testserver"
 )
 
@@ -31,6 +32,18 @@ const (
 	targetBucket   = "radar-output-storage"
 	exampleRecords = 1500
 )
+
+var executable string
+
+func TestMain(m *testing.M) {
+	folder := must(os.MkdirTemp("", "deploy"))
+	defer os.RemoveAll(folder) //nolint:errcheck // nobody is left to tell
+	executable = filepath.Join(folder, program)
+	if err := binary.Build("..", executable); err != nil {
+		panic(err)
+	}
+	m.Run()
+}
 
 func must[T any](value T, err error) T {
 	if err != nil {
@@ -48,23 +61,20 @@ func readYAML(t *testing.T, path string, into any) {
 
 // stack stands in for the containers: an object store, Redis, and the program with its settings.
 type stack struct {
-	binary, settings string
-	store            *testserver.S3
+	settings string
+	store    *testserver.S3
 }
 
 // newStack changes the settings only in their addresses, and in taking files however young they are.
 func newStack(t *testing.T, store *testserver.S3, settingsFile string) *stack {
 	t.Helper()
-	folder := t.TempDir()
-	s := &stack{filepath.Join(folder, program), filepath.Join(folder, "config.yaml"), store}
+	binary.Code(t, "..")
+	s := &stack{filepath.Join(t.TempDir(), "config.yaml"), store}
 	settings := strings.NewReplacer("http://seaweedfs:8333", store.Endpoint, "http://minio:9000", store.Endpoint,
 		"redis://redis:6379", testserver.StartRedis(t).URI,
 		"minimumFileAge: 60", "minimumFileAge: 0", `":8181"`, testserver.FreeAddress(t)).Replace(string(must(os.ReadFile(settingsFile))))
 	if err := os.WriteFile(s.settings, []byte(settings), 0o644); err != nil {
 		t.Fatal(err)
-	}
-	if out, err := exec.Command("go", "build", "-o", s.binary, "../cmd/"+program).CombinedOutput(); err != nil {
-		t.Fatalf("%v\n%s", err, out)
 	}
 	return s
 }
@@ -72,7 +82,7 @@ func newStack(t *testing.T, store *testserver.S3, settingsFile string) *stack {
 func (s *stack) command(t *testing.T, args ...string) *exec.Cmd {
 	args = slices.Clone(args)
 	args[slices.Index(args, mountedFile)] = s.settings
-	command := exec.CommandContext(t.Context(), s.binary, args...)
+	command := exec.CommandContext(t.Context(), executable, args...)
 	command.Stdout, command.Stderr = t.Output(), t.Output()
 	for _, side := range []string{"SOURCE", "TARGET"} {
 		command.Env = append(command.Env, side+"_S3_ACCESS_TOKEN="+s.store.AccessKey, side+"_S3_SECRET_KEY="+s.store.SecretKey)

@@ -18,6 +18,7 @@ import (
 	"github.com/radaroutputrestructure/radar-output-restructure/cleaner"
 	"github.com/radaroutputrestructure/radar-output-restructure/format/compress"
 	"github.com/radaroutputrestructure/radar-output-restructure/internal/testing/jobtest"
+	"github.com/radaroutputrestructure/radar-output-restructure/internal/testing/sample"
 	"github.com/radaroutputrestructure/radar-output-restructure/restructure"
 	"github.com/radaroutputrestructure/radar-output-restructure/source"
 )
@@ -40,6 +41,7 @@ func TestAThousandPollsLeakNothing(t *testing.T) {
 	defer debug.SetGCPercent(debug.SetGCPercent(-1)) // a finalizer would close what was leaked
 	job, before := s.Job(), descriptors()
 	var want []int
+	allPolls := sample.Size(1000)
 
 	// A bubble fails if any of its goroutines outlives it.
 	synctest.Test(t, func(t *testing.T) {
@@ -53,7 +55,7 @@ func TestAThousandPollsLeakNothing(t *testing.T) {
 					s.Steps(polls, polls)
 					want = append(want, polls)
 				}
-				if polls == 1000 {
+				if polls == allPolls {
 					defer stop()
 				}
 				return job.Run(ctx)
@@ -64,7 +66,7 @@ func TestAThousandPollsLeakNothing(t *testing.T) {
 	})
 
 	s.Holds(hourCSV+".zst", want...)
-	if after := descriptors(); after > before || s.Count(restructure.TopicFailed) < 1000 {
+	if after := descriptors(); after > before || s.Count(restructure.TopicFailed) < allPolls {
 		t.Errorf("%d descriptors became %d, in %d failures", before, after, s.Count(restructure.TopicFailed))
 	}
 	stagings, _ := filepath.Glob(filepath.Join(s.Out, ".restructure/*/*/*"))

@@ -26,7 +26,7 @@ func TestTheExampleBuildsAndRunsInAModuleOfItsOwn(t *testing.T) {
 		t.Helper()
 		command := exec.CommandContext(t.Context(), program, args...)
 		var log strings.Builder
-		command.Dir, command.Stderr, command.Env = dir, &log, append(os.Environ(), "GOPROXY=off", "GOWORK=off")
+		command.Dir, command.Stderr, command.Env = dir, &log, append(os.Environ(), "GOPROXY=off", "GOWORK=off", "CGO_ENABLED=0")
 		out, err := command.Output()
 		if err != nil {
 			t.Fatalf("%s %q: %v\n%s", program, args, err, &log)

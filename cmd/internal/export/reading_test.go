@@ -138,6 +138,7 @@ func (w writerFunc) Write(p []byte) (int, error) {
 func liveBytes() int {
 	var stats runtime.MemStats
 	runtime.GC()
+	runtime.GC() // for what pools keep, and what the workers allocated during the first
 	runtime.ReadMemStats(&stats)
 	return int(stats.HeapAlloc)
 }

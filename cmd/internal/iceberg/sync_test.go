@@ -22,6 +22,8 @@ import (
 	"github.com/radaroutputrestructure/radar-output-restructure/format/compress"
 	"github.com/radaroutputrestructure/radar-output-restructure/internal/testing/avrotest"
 	"github.com/radaroutputrestructure/radar-output-restructure/internal/testing/jobtest"
+	"github.com/radaroutputrestructure/radar-output-restructure/internal/testing/sample"
+	"github.com/radaroutputrestructure/radar-output-restructure/offsets/catalog"
 	"github.com/radaroutputrestructure/radar-output-restructure/restructure"
 	"github.com/radaroutputrestructure/radar-output-restructure/restructure/tree"
 	"github.com/radaroutputrestructure/radar-output-restructure/target"
@@ -111,6 +113,21 @@ func TestRowsWithoutATimeOrIDsAreKept(t *testing.T) {
 	equal(t, l.sync().rows("n", "projectId", "userId", "time"), []string{
 		"1:<nil>:ann:<nil>", "2:<nil>:<nil>:<nil>", "3:<nil>:<nil>:5000000", "4:<nil>:ann:<nil>", "5:<nil>:ann:<nil>", "6:<nil>:ann:<nil>",
 	})
+}
+
+func TestAnErasureOfAPeriodTakesRowsBeyondTheCalendarAndKeepsThoseWithoutATime(t *testing.T) {
+	const fields = `{"name":"time","type":["null","double"]},{"name":"n","type":"int"}`
+	const flatSchema = `{"type":"record","name":"R","fields":[{"name":"userId","type":"string"},` + fields + `]}`
+	for _, task := range []func(*lake) error{(*lake).eraseTask, (*lake).syncTask} {
+		l := newLake(t)
+		for n, at := range []any{nil, 3e11, -5e11, float64(jobtest.Noon)} {
+			l.uploadAs(schemaOf(fields), record("ann", map[string]any{"time": at, "n": n}), record("bob", map[string]any{"time": at, "n": n}))
+			l.uploadAs(flatSchema, map[string]any{"userId": "ann", "time": at, "n": 10 + n})
+		}
+		l.sync().record(catalog.Erasure{Participant: catalog.Participant{User: "ann"}, Span: catalog.Span{From: 0, Until: catalog.Always.Until}})
+		must(t, task(l))
+		l.holds("ann:0", "ann:10", "ann:2", "ann:12", "bob:0", "bob:1", "bob:2", "bob:3")
+	}
 }
 
 func TestExcludedFieldsComeFromTheCatalogOrThePath(t *testing.T) {
@@ -315,7 +332,7 @@ func TestLargeRecordsGiveFilesThatCanBeReadBack(t *testing.T) {
 	l.Format = format.Avro{}
 	schema := schemaOf(leading + `,{"name":"n","type":"string"}`)
 	for n := range 5 {
-		l.Put(jobtest.Name(topic, n), avrotest.File{Schema: schema}.Bytes(record("ann", map[string]any{"time": float64(jobtest.Noon + n), "n": strings.Repeat(fmt.Sprint(n, "é"), 5<<20)})))
+		l.Put(jobtest.Name(topic, n), avrotest.File{Schema: schema}.Bytes(record("ann", map[string]any{"time": float64(jobtest.Noon + n), "n": strings.Repeat(fmt.Sprint(n, "é"), sample.Size(5<<20))})))
 	}
 	l.Run()
 	l.sync().offset = 5

@@ -8,6 +8,8 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+
+	"github.com/radaroutputrestructure/radar-output-restructure/internal/testing/sample"
 )
 
 // withOldTree gives a site whose runs have so far written CSV to the folder "old", and whose settings are now those of a copy.
@@ -35,7 +37,7 @@ func TestACopyTakesOverTheRedisOfItsParent(t *testing.T) {
 
 func TestAKillAtAnyStepOfACopyIsRecoveredFrom(t *testing.T) {
 	t.Parallel()
-	for name, at := range commitSteps {
+	for name, at := range sample.Of(t, commitSteps) {
 		t.Run(name, func(t *testing.T) {
 			s := withOldTree(newSite(t, onDisk, onS3))
 			s.run(0, "copy", "old")

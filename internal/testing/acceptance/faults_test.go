@@ -14,6 +14,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/radaroutputrestructure/radar-output-restructure/internal/testing/sample"
 	"github.com/radaroutputrestructure/radar-output-restructure/internal/testing/testserver"
 )
 
@@ -42,7 +43,7 @@ func interruptedAt(t *testing.T, at step, signal syscall.Signal) (*site, *proces
 
 func TestAKillAtAnyStepOfACommitIsRecoveredFrom(t *testing.T) {
 	t.Parallel()
-	for name, at := range commitSteps {
+	for name, at := range sample.Of(t, commitSteps) {
 		t.Run(name, func(t *testing.T) {
 			s, p, gate := interruptedAt(t, at, syscall.SIGKILL)
 			p.assertKilled()
@@ -59,7 +60,7 @@ func TestAKillAtAnyStepOfACommitIsRecoveredFrom(t *testing.T) {
 
 func TestAPausedProcessCannotUndoItsSuccessorsWork(t *testing.T) {
 	t.Parallel()
-	for name, at := range commitSteps {
+	for name, at := range sample.Of(t, commitSteps) {
 		t.Run(name, func(t *testing.T) {
 			s, paused, gate := interruptedAt(t, at, syscall.SIGSTOP)
 			gate.letOthersThrough()
@@ -73,6 +74,8 @@ func TestAPausedProcessCannotUndoItsSuccessorsWork(t *testing.T) {
 			s.readBeside(paused)
 			if paused.exitCode() != 0 {
 				paused.assertExit(1).assertSays("lease in Redis was lost")
+				equal(t, "rows", s.count(), len(s.topicOf))
+				s.run(0) // an upload that it gave up may have landed after it cleared up
 			}
 			s.assertExactlyOnce()
 		})

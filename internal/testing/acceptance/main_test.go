@@ -7,20 +7,19 @@ package acceptance
 import (
 	"context"
 	"flag"
-	"io/fs"
 	"log"
 	"os"
-	"os/exec"
 	"path/filepath"
-	"runtime/debug"
 	"slices"
-	"strings"
 	"sync"
 	"testing"
 	"time"
 
+	"github.com/radaroutputrestructure/radar-output-restructure/internal/testing/binary"
 	"github.com/radaroutputrestructure/radar-output-restructure/internal/testing/testserver"
 )
+
+const module = "../../.."
 
 var (
 	// root holds the program, the servers' data and the sites. Other users may enter it.
@@ -43,7 +42,8 @@ func TestMain(m *testing.M) {
 		err = os.Chmod(root, 0o755)
 	}
 	if err == nil {
-		err = build()
+		program = filepath.Join(root, "radar-output-restructure")
+		err = binary.Build(module, program)
 	}
 	if err == nil {
 		err = flag.Set("test.parallel", "6") // the tests mostly wait; the command line is read later, and wins
@@ -56,35 +56,6 @@ func TestMain(m *testing.M) {
 		stop()
 	}
 }
-
-// build gives the program the race detector if the tests have it.
-func build() error {
-	program = filepath.Join(root, "radar-output-restructure")
-	args, env := []string{"build", "-buildvcs=false", "-o", program}, os.Environ()
-	if info, ok := debug.ReadBuildInfo(); ok && slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
-		args, env = append(args, "-race"), append(env, "CGO_ENABLED=1")
-	}
-	command := exec.Command("go", append(args, "../../../cmd/radar-output-restructure")...)
-	command.Env, command.Stderr = env, os.Stderr
-	return command.Run()
-}
-
-// programCode gives the program's Go files by name. Reading them in a test
-// is also what makes go test drop a cached result when one has changed.
-var programCode = sync.OnceValues(func() (map[string]string, error) {
-	module, files := os.DirFS("../../.."), map[string]string{}
-	return files, fs.WalkDir(module, ".", func(name string, entry fs.DirEntry, err error) error {
-		if err == nil && entry.IsDir() && (name == "examples" || name == "bench" || name != "." && name[0] == '.') {
-			return fs.SkipDir
-		}
-		if err != nil || !strings.HasSuffix(name, ".go") || strings.HasSuffix(name, "_test.go") {
-			return err
-		}
-		code, err := fs.ReadFile(module, name)
-		files[name] = string(code)
-		return err
-	})
-})
 
 // shared starts a server for the first test that asks, and keeps it for the others.
 func shared[Server any](start func(testing.TB) *Server) func(*testing.T) *Server {
@@ -131,10 +102,17 @@ const patience = 2 * time.Minute
 
 func await(t *testing.T, what string, happened func() bool) {
 	t.Helper()
-	for deadline := time.Now().Add(patience); !happened(); time.Sleep(25 * time.Millisecond) {
-		if time.Now().After(deadline) {
+	deadline := time.Now().Add(patience)
+	for {
+		began := time.Now()
+		if happened() {
+			return
+		}
+		if began.After(deadline) {
 			t.Fatal("waited in vain for " + what)
 		}
+		// A look that is dear must leave the cores to the program.
+		time.Sleep(25*time.Millisecond + 2*min(time.Since(began), 200*time.Millisecond))
 	}
 }
 

@@ -9,6 +9,8 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/radaroutputrestructure/radar-output-restructure/internal/testing/binary"
 )
 
 func readText(t *testing.T, name string) string {
@@ -18,9 +20,7 @@ func readText(t *testing.T, name string) string {
 }
 
 func allCode(t *testing.T) string {
-	files, err := programCode()
-	must(t, err)
-	return strings.Join(slices.Collect(maps.Values(files)), "\n")
+	return strings.Join(slices.Collect(maps.Values(binary.Code(t, module))), "\n")
 }
 
 // assertAllIn wants whatever the pattern's group finds in one text to be in the other.

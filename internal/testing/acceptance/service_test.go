@@ -16,6 +16,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/radaroutputrestructure/radar-output-restructure/internal/testing/sample"
 	"github.com/radaroutputrestructure/radar-output-restructure/internal/testing/testserver"
 )
 
@@ -270,7 +271,7 @@ func TestASignalEndsTheServiceWhileAServerStalls(t *testing.T) {
 		}
 	}
 	t.Run("reading a source", stopAt("source", readSource, syscall.SIGINT))
-	for name, at := range commitSteps {
+	for name, at := range sample.Of(t, commitSteps) {
 		t.Run(name, stopAt("target", at, syscall.SIGTERM))
 	}
 }

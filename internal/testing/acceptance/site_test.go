@@ -14,6 +14,7 @@ import (
 	"gopkg.in/yaml.v3"
 
 	"github.com/radaroutputrestructure/radar-output-restructure/internal/testing/avrotest"
+	"github.com/radaroutputrestructure/radar-output-restructure/internal/testing/binary"
 	"github.com/radaroutputrestructure/radar-output-restructure/internal/testing/testserver"
 )
 
@@ -52,8 +53,7 @@ type site struct {
 // newSite makes its test a parallel one.
 func newSite(t *testing.T, source, target storage) *site {
 	t.Parallel()
-	_, err := programCode()
-	must(t, err)
+	binary.Code(t, module)
 	s := &site{t: t, folder: newFolder(t), settings: map[string]any{}, users: 2, offsets: map[string]int{}}
 	must(t, os.Mkdir(s.tempFolder(), 0o755))
 	s.source, s.target = source(t, s.folder, "source"), target(t, s.folder, "target")

@@ -39,7 +39,7 @@ func (w *world) follow() {
 	must(w.t, err)
 	defer survey.Close()
 	for _, followed := range survey.Topics {
-		since, now := w.follower.cursor, w.tree()
+		since, now := w.follower.cursor, w.outputs()
 		w.follower.cursor = followed.Journal.Published()
 		if since.Commit > w.follower.cursor.Commit { // the state was restored
 			since = catalog.Stamp{}
@@ -83,7 +83,7 @@ func (w *world) requireCatalogued() {
 	w.follow()
 	journal, err := journal.Read(context.Background(), w.reader().Target, topic)
 	must(w.t, err)
-	for name, stored := range w.tree() {
+	for name, stored := range w.outputs() {
 		if !strings.HasPrefix(name, "study/") || strings.HasSuffix(name, "/") || path.Ext(name) == ".json" {
 			continue
 		}

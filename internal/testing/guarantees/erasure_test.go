@@ -284,7 +284,7 @@ func TestAnErasureThatFailsAtAnyStepIsRunAgainAndLosesNoOtherRecord(t *testing.T
 		if p.err == nil {
 			w.requireNoTrace()
 		}
-		w.requireHeld(w.tree(), slices.Collect(maps.Keys(w.want)))
+		w.requireHeld(w.outputs(), slices.Collect(maps.Keys(w.want)))
 		w.sink(0, 10, 14)
 		w.newProcess("service").run(convert)
 		w.erase()
@@ -342,9 +342,9 @@ func TestAWorkerThatIsPausedAddsNoErasedRowAfterAnErasuresFirstCommit(t *testing
 			change.Catalog.Erasing(erased)
 			return nil
 		}))
-		before := count(w.t, w.tree())[".csv"]
+		before := count(w.t, w.outputs())[".csv"]
 		wake()
-		for number, times := range count(w.t, w.tree())[".csv"] {
+		for number, times := range count(w.t, w.outputs())[".csv"] {
 			if w.isErased(number) && times != before[number] {
 				w.t.Fatalf("record %d was added", number)
 			}

@@ -77,7 +77,7 @@ func finishAndContinue(t *testing.T, fixture string, lacksCatalog bool) {
 		other := w.newProcess("with other settings")
 		other.gzip = true
 		other.run(convert)
-		w.requireHeld(w.tree(), slices.Collect(maps.Keys(w.want)))
+		w.requireHeld(w.outputs(), slices.Collect(maps.Keys(w.want)))
 
 		w.sources = sources
 		p := w.newProcess("worker")

@@ -201,7 +201,7 @@ func TestAPowerCutAtAnyMomentLeavesEachRecordOnce(t *testing.T) {
 						t.Run(fmt.Sprint(i), func(t *testing.T) {
 							synctest.Test(t, func(t *testing.T) {
 								w := state(t)
-								w.requireHeld(w.tree(), w.deleted)
+								w.requireHeld(w.outputs(), w.deleted)
 								w.follow()
 								w.requireExactlyOnce(w.newProcess("worker").run(convert))
 							})

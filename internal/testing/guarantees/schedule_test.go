@@ -182,7 +182,7 @@ func (s *schedule) give(c *call, fate fate) {
 	deleted := len(s.deleted)
 	s.let(c, fate)
 	if len(s.deleted) > deleted && s.harmed == nil {
-		s.requireHeld(s.tree(), s.deleted)
+		s.requireHeld(s.outputs(), s.deleted)
 	}
 }
 

@@ -175,16 +175,16 @@ func failTwice(w *world, story story, first fault, try int) {
 	p.play(task, first)
 	w.follow()
 	if p.err == nil && story.name != "cleaner" { // a run that reports success has done it all
-		w.requireHeld(w.tree(), slices.Collect(maps.Keys(w.want)))
+		w.requireHeld(w.outputs(), slices.Collect(maps.Keys(w.want)))
 	}
-	w.requireHeld(w.tree(), w.deleted)
+	w.requireHeld(w.outputs(), w.deleted)
 
 	random := rand.New(rand.NewPCG(uint64(first.step)<<8+uint64(len(first.fate)), uint64(try)))
 	second := fault{random.IntN(40), []fate{failsBefore, failsAfter, killed}[random.IntN(3)]}
 	p = p.restarted(first)
 	p.play(task, second)
 	w.follow()
-	w.requireHeld(w.tree(), w.deleted)
+	w.requireHeld(w.outputs(), w.deleted)
 
 	p = p.restarted(second).run(task, convert)
 	if late := w.calls(); len(late) > 0 {

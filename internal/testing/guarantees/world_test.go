@@ -169,9 +169,20 @@ func (w *world) tree() files {
 	return readFolder(w.t, w.root)
 }
 
-func readFolder(t *testing.T, root string) files {
+// outputs is tree without the state, which has most of the files.
+func (w *world) outputs() files {
+	if w.objects {
+		return w.tree()
+	}
+	return readFolder(w.t, w.root, ".restructure")
+}
+
+func readFolder(t *testing.T, root string, leftOut ...string) files {
 	tree := files{}
 	must(t, fs.WalkDir(os.DirFS(root), ".", func(name string, entry fs.DirEntry, err error) error {
+		if slices.Contains(leftOut, name) {
+			return fs.SkipDir
+		}
 		if err != nil || entry.IsDir() {
 			tree[name+"/"] = file{}
 			return err
