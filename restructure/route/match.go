@@ -5,6 +5,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 )
 
 // Match is what the path of an output file says about its records.
@@ -25,8 +26,10 @@ type Match struct {
 type Matcher struct {
 	template *Template
 	topic    string
-	path     *regexp.Regexp
-	captures []capture // one for each group of path
+	// asciiPath stands in for anyPath where it can, since the letters of all scripts are slow to compile.
+	asciiPath *regexp.Regexp
+	anyPath   func() *regexp.Regexp
+	captures  []capture // one for each group of either
 	// parameters has the names of the groups that are surely one parameter's value.
 	parameters map[int]string
 }
@@ -47,8 +50,17 @@ func (t *Template) NewMatcher(topic string, extensions []string) *Matcher {
 		expression.WriteString(m.expression(i, strings.Join(quoted, "|")))
 	}
 	// Bytes that are no UTF-8 match as U+FFFD, but cannot stand in an expression.
-	m.path = regexp.MustCompile("^" + strings.ToValidUTF8(expression.String(), "\uFFFD") + "$")
+	whole := "^" + strings.ToValidUTF8(expression.String(), "\uFFFD") + "$"
+	m.asciiPath = regexp.MustCompile(strings.ReplaceAll(whole, cleanValue, cleanASCIIValue))
+	m.anyPath = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(whole) })
 	return m
+}
+
+func (m *Matcher) expressionFor(path string) *regexp.Regexp {
+	if isASCII(path) {
+		return m.asciiPath
+	}
+	return m.anyPath()
 }
 
 // expression matches one part of the template.
@@ -115,7 +127,7 @@ func (m *Matcher) standsAlone(index int) bool {
 
 // Match tells whether the template makes a path, and from what.
 func (m *Matcher) Match(path string) (Match, bool) {
-	groups := m.path.FindStringSubmatchIndex(path)
+	groups := m.expressionFor(path).FindStringSubmatchIndex(path)
 	if groups == nil || strings.HasPrefix(path, ".") {
 		return Match{}, false
 	}
@@ -141,7 +153,7 @@ func (m *Matcher) Match(path string) (Match, bool) {
 // Values gives what a path has for each parameter, but for the topic and the time.
 func (m *Matcher) Values(path string) map[string]string {
 	values := map[string]string{}
-	for group, text := range m.path.FindStringSubmatch(path) {
+	for group, text := range m.expressionFor(path).FindStringSubmatch(path) {
 		if name, isKnown := m.parameters[group]; isKnown {
 			values[name] = text
 		}

@@ -40,8 +40,8 @@ func (rules Rules) clean(value string) string {
 	}, norm.NFC.String(value)))
 }
 
-// cleanValue matches what any rules keep.
-const cleanValue = `[\pL\pN\pM_-]+`
+// cleanValue matches what any rules keep, and cleanASCIIValue the part of that in ASCII.
+const cleanValue, cleanASCIIValue = `[\pL\pN\pM_-]+`, `[A-Za-z0-9_-]+`
 
 func keepASCII(r rune) rune {
 	if 'a' <= r && r <= 'z' || 'A' <= r && r <= 'Z' || '0' <= r && r <= '9' || r == '_' || r == '-' {
