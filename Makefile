@@ -12,20 +12,26 @@ CERTIFICATES ?= /etc/ssl/certs/ca-certificates.crt
 export GOFLAGS := $(filter-out -trimpath,$(shell go env GOFLAGS)) -trimpath
 export CGO_ENABLED = $(if $(findstring -race,$(TESTFLAGS)),1,0)
 
-.PHONY: build test test-race lint api-check cross-build release-check tools bench image image-files dist manuals
+.PHONY: build test test-plain test-race test-simulations lint api-check cross-build release-check tools bench image image-files dist manuals
 
 build:
 	$(BUILD) -o bin/ ./cmd/$(NAME)
 
+# Each test runs once. In CI that is under the race detector, but for the simulations, of which it can afford only a sample.
+test: $(if $(CI),test-race test-simulations,test-plain)
+
 # The closing summary lists each skipped test, with what it lacks.
 # Several packages mostly wait for servers, so they start first, and more run at once than a small machine has cores.
-test test-race: tools
-	GOGC=300 go run gotest.tools/gotestsum@v1.13.0 -- -p 4 -timeout 40m $(TESTFLAGS) ./internal/testing/... ./source ./target ./deploy ./...
+PACKAGES = ./internal/testing/... ./source ./target ./deploy ./...
+test-plain test-race test-simulations: tools
+	GOGC=300 go run gotest.tools/gotestsum@v1.13.0 -- -p 4 -timeout 40m $(TESTFLAGS) $(PACKAGES)
 
-# With -short, the long tests take a sample of their cases.
 # Without GORACE, each process that a test starts would wait a second before it ends.
 test-race: override TESTFLAGS += -race -short
 test-race: export GORACE = atexit_sleep_ms=0
+
+# These are the packages that do less with -short.
+test-simulations: PACKAGES = $(sort $(dir $(shell grep -rlF --include '*.go' 'testing.Short()' .)))
 
 lint: tools
 	go vet ./...

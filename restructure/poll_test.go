@@ -18,7 +18,6 @@ import (
 	"github.com/radaroutputrestructure/radar-output-restructure/cleaner"
 	"github.com/radaroutputrestructure/radar-output-restructure/format/compress"
 	"github.com/radaroutputrestructure/radar-output-restructure/internal/testing/jobtest"
-	"github.com/radaroutputrestructure/radar-output-restructure/internal/testing/sample"
 	"github.com/radaroutputrestructure/radar-output-restructure/restructure"
 	"github.com/radaroutputrestructure/radar-output-restructure/source"
 )
@@ -41,7 +40,6 @@ func TestAThousandPollsLeakNothing(t *testing.T) {
 	defer debug.SetGCPercent(debug.SetGCPercent(-1)) // a finalizer would close what was leaked
 	job, before := s.Job(), descriptors()
 	var want []int
-	allPolls := sample.Size(1000)
 
 	// A bubble fails if any of its goroutines outlives it.
 	synctest.Test(t, func(t *testing.T) {
@@ -55,7 +53,7 @@ func TestAThousandPollsLeakNothing(t *testing.T) {
 					s.Steps(polls, polls)
 					want = append(want, polls)
 				}
-				if polls == allPolls {
+				if polls == 1000 {
 					defer stop()
 				}
 				return job.Run(ctx)
@@ -66,7 +64,7 @@ func TestAThousandPollsLeakNothing(t *testing.T) {
 	})
 
 	s.Holds(hourCSV+".zst", want...)
-	if after := descriptors(); after > before || s.Count(restructure.TopicFailed) < allPolls {
+	if after := descriptors(); after > before || s.Count(restructure.TopicFailed) < 1000 {
 		t.Errorf("%d descriptors became %d, in %d failures", before, after, s.Count(restructure.TopicFailed))
 	}
 	stagings, _ := filepath.Glob(filepath.Join(s.Out, ".restructure/*/*/*"))

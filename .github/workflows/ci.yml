@@ -22,7 +22,7 @@ jobs:
       - run: echo "$RUNNER_TEMP/bin" >>"$GITHUB_PATH"
       - run: make lint api-check
       - run: make test
-      - run: make test-race
+      - run: make test-plain
 
   package:
     runs-on: ubuntu-24.04

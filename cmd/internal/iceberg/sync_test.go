@@ -22,7 +22,6 @@ import (
 	"github.com/radaroutputrestructure/radar-output-restructure/format/compress"
 	"github.com/radaroutputrestructure/radar-output-restructure/internal/testing/avrotest"
 	"github.com/radaroutputrestructure/radar-output-restructure/internal/testing/jobtest"
-	"github.com/radaroutputrestructure/radar-output-restructure/internal/testing/sample"
 	"github.com/radaroutputrestructure/radar-output-restructure/offsets/catalog"
 	"github.com/radaroutputrestructure/radar-output-restructure/restructure"
 	"github.com/radaroutputrestructure/radar-output-restructure/restructure/tree"
@@ -331,8 +330,12 @@ func TestLargeRecordsGiveFilesThatCanBeReadBack(t *testing.T) {
 	l := newLake(t)
 	l.Format = format.Avro{}
 	schema := schemaOf(leading + `,{"name":"n","type":"string"}`)
+	repeats := 5 << 20
+	if testing.Short() {
+		repeats /= 10
+	}
 	for n := range 5 {
-		l.Put(jobtest.Name(topic, n), avrotest.File{Schema: schema}.Bytes(record("ann", map[string]any{"time": float64(jobtest.Noon + n), "n": strings.Repeat(fmt.Sprint(n, "é"), sample.Size(5<<20))})))
+		l.Put(jobtest.Name(topic, n), avrotest.File{Schema: schema}.Bytes(record("ann", map[string]any{"time": float64(jobtest.Noon + n), "n": strings.Repeat(fmt.Sprint(n, "é"), repeats)})))
 	}
 	l.Run()
 	l.sync().offset = 5

@@ -15,7 +15,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/radaroutputrestructure/radar-output-restructure/internal/testing/sample"
 	"github.com/radaroutputrestructure/radar-output-restructure/internal/testing/treetest"
 	"github.com/radaroutputrestructure/radar-output-restructure/restructure/route"
 	"github.com/radaroutputrestructure/radar-output-restructure/restructure/tree"
@@ -136,7 +135,7 @@ func TestThePage(t *testing.T) {
 		"has those who fell silent before a range": hasThoseBeforeTheRange,
 	}
 	runAll := func(prefix string, on screen, tests map[string]func(*testing.T, opener)) {
-		for name, test := range sample.Of(t, tests) {
+		for name, test := range tests {
 			t.Run(prefix+name, func(t *testing.T) { test(t, func(page string) *tab { return b.open(t, page, on) }) })
 		}
 	}

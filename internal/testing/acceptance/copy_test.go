@@ -8,8 +8,6 @@ import (
 	"strings"
 	"syscall"
 	"testing"
-
-	"github.com/radaroutputrestructure/radar-output-restructure/internal/testing/sample"
 )
 
 // withOldTree gives a site whose runs have so far written CSV to the folder "old", and whose settings are now those of a copy.
@@ -37,7 +35,7 @@ func TestACopyTakesOverTheRedisOfItsParent(t *testing.T) {
 
 func TestAKillAtAnyStepOfACopyIsRecoveredFrom(t *testing.T) {
 	t.Parallel()
-	for name, at := range sample.Of(t, commitSteps) {
+	for name, at := range commitSteps {
 		t.Run(name, func(t *testing.T) {
 			s := withOldTree(newSite(t, onDisk, onS3))
 			s.run(0, "copy", "old")

@@ -11,8 +11,6 @@ import (
 	"slices"
 	"strings"
 	"testing"
-
-	"github.com/radaroutputrestructure/radar-output-restructure/internal/testing/sample"
 )
 
 // The tree of this test has two users with two hours each, and the damage is to the first user's first hour.
@@ -71,7 +69,7 @@ func TestEveryReaderTakesTheSameRowsFromADamagedTreeAndSaysSo(t *testing.T) {
 		}
 	}
 	const others = rowsOfTheTree - rowsOfAnOutput
-	cases := map[string]struct {
+	for name, c := range map[string]struct {
 		compression string
 		damage      func(s *site, output string)
 		rows        int
@@ -99,8 +97,7 @@ func TestEveryReaderTakesTheSameRowsFromADamagedTreeAndSaysSo(t *testing.T) {
 			s.run(0, "erase", "--user", s.userOf(0), "--sources=false", "--yes")
 			must(s.t, os.CopyFS(folder, os.DirFS(backup)))
 		}, rowsOfTheTree / 2, "erased", 0},
-	}
-	for name, c := range sample.Of(t, cases) {
+	} {
 		t.Run(name, func(t *testing.T) {
 			s := newSite(t, onDisk, onDisk)
 			s.set("compression.type", c.compression)

@@ -14,7 +14,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/radaroutputrestructure/radar-output-restructure/internal/testing/sample"
 	"github.com/radaroutputrestructure/radar-output-restructure/internal/testing/testserver"
 )
 
@@ -43,7 +42,7 @@ func interruptedAt(t *testing.T, at step, signal syscall.Signal) (*site, *proces
 
 func TestAKillAtAnyStepOfACommitIsRecoveredFrom(t *testing.T) {
 	t.Parallel()
-	for name, at := range sample.Of(t, commitSteps) {
+	for name, at := range commitSteps {
 		t.Run(name, func(t *testing.T) {
 			s, p, gate := interruptedAt(t, at, syscall.SIGKILL)
 			p.assertKilled()
@@ -60,7 +59,7 @@ func TestAKillAtAnyStepOfACommitIsRecoveredFrom(t *testing.T) {
 
 func TestAPausedProcessCannotUndoItsSuccessorsWork(t *testing.T) {
 	t.Parallel()
-	for name, at := range sample.Of(t, commitSteps) {
+	for name, at := range commitSteps {
 		t.Run(name, func(t *testing.T) {
 			s, paused, gate := interruptedAt(t, at, syscall.SIGSTOP)
 			gate.letOthersThrough()

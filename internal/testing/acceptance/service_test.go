@@ -16,7 +16,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/radaroutputrestructure/radar-output-restructure/internal/testing/sample"
 	"github.com/radaroutputrestructure/radar-output-restructure/internal/testing/testserver"
 )
 
@@ -271,7 +270,7 @@ func TestASignalEndsTheServiceWhileAServerStalls(t *testing.T) {
 		}
 	}
 	t.Run("reading a source", stopAt("source", readSource, syscall.SIGINT))
-	for name, at := range sample.Of(t, commitSteps) {
+	for name, at := range commitSteps {
 		t.Run(name, stopAt("target", at, syscall.SIGTERM))
 	}
 }
