@@ -155,7 +155,7 @@ func siteXML(settings ...string) string {
 func (h *HDFS) java(t testing.TB, nameNode string, classAndArgs ...string) *process {
 	t.Helper()
 	args := []string{
-		"-Xmx256m", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1", "-XX:-BytecodeVerificationRemote", "-Djava.net.preferIPv4Stack=true",
+		"-Xmx256m", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1", "-Djava.net.preferIPv4Stack=true",
 		"-Dnn=" + nameNode, "-cp", h.ConfDir + ":" + h.jars + "/*",
 	}
 	env := []string{"HADOOP_USER_NAME=" + superuser()}
