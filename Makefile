@@ -18,13 +18,14 @@ build:
 	$(BUILD) -o bin/ ./cmd/$(NAME)
 
 # Each test runs once. In CI that is under the race detector, but for the simulations, of which it can afford only a sample.
-test: $(if $(CI),test-race test-simulations,test-plain)
+test:
+	$(MAKE) --no-print-directory $(if $(CI),-j2 --output-sync test-race test-simulations,test-plain)
 
-# The closing summary lists each skipped test, with what it lacks.
+# The closing summary lists each skipped test, with what it lacks. Vetting is left to lint.
 # Several packages mostly wait for servers, so they start first, and more run at once than a small machine has cores.
 PACKAGES = ./internal/testing/... ./source ./target ./deploy ./...
 test-plain test-race test-simulations: tools
-	GOGC=300 go run gotest.tools/gotestsum@v1.13.0 -- -p 4 -timeout 40m $(TESTFLAGS) $(PACKAGES)
+	GOGC=300 go run gotest.tools/gotestsum@v1.13.0 -- -vet=off -p 4 -timeout 40m $(TESTFLAGS) $(PACKAGES)
 
 # Without GORACE, each process that a test starts would wait a second before it ends.
 test-race: override TESTFLAGS += -race -short
@@ -40,10 +41,10 @@ lint: tools
 api-check:
 	scripts/check-api
 
-# Any change can break the build for another system, and release-check does not run for each.
+# Any change can break the build for another system, and release-check does not run for each. Nothing is run, so nothing is optimised.
 cross-build:
-	GOOS=darwin GOARCH=arm64 go build ./cmd/...
-	GOOS=windows GOARCH=amd64 go build ./cmd/...
+	GOOS=darwin GOARCH=arm64 go build -gcflags './...=-N -l' ./cmd/...
+	GOOS=windows GOARCH=amd64 go build -gcflags './...=-N -l' ./cmd/...
 
 release-check: tools
 	scripts/release-check
