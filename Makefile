@@ -18,8 +18,7 @@ build:
 	$(BUILD) -o bin/ ./cmd/$(NAME)
 
 # Each test runs once. In CI that is under the race detector, but for the simulations, of which it can afford only a sample.
-test:
-	$(MAKE) --no-print-directory $(if $(CI),-j2 --output-sync test-race test-simulations,test-plain)
+test: $(if $(CI),test-race test-simulations,test-plain)
 
 # The closing summary lists each skipped test, with what it lacks. Vetting is left to lint.
 # Several packages mostly wait for servers, so they start first, and more run at once than a small machine has cores.
