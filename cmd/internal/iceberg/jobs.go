@@ -17,7 +17,7 @@ func outputsAmong(inputs []input) []input {
 func haveSeveralForms(outputs []input) bool {
 	return slices.ContainsFunc(outputs, func(in input) bool {
 		a, b := in.output, outputs[0].output
-		return a.Match.Extension != b.Match.Extension || a.Path.Bucket != b.Path.Bucket || a.Template != b.Template
+		return a.Match.Extension != b.Match.Extension || a.Path.Bucket != b.Path.Bucket || a.Template != b.Template || isUncataloged(a) != isUncataloged(b)
 	})
 }
 

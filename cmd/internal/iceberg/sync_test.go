@@ -412,6 +412,14 @@ func TestCopiesInAnotherFormatAreCountedAndNotAdded(t *testing.T) {
 	equal(t, []int{len(l.Outputs())}, []int{4})
 }
 
+func TestACopyByHandMeetsItsOriginalAlthoughThePathSpellsTheIDOtherwise(t *testing.T) {
+	l := newLake(t)
+	l.upload(slices.Repeat([]any{step("a.n", 1)}, clusterRows)...)
+	original := l.Outputs()[0]
+	l.PutOutput(strings.Replace(original, ".csv", "_1.csv", 1), l.Stored(original))
+	equal(t, []string{l.sync().hinted().current().Summary["total-records"]}, []string{fmt.Sprint(clusterRows)})
+}
+
 func TestALostOutputIsReportedUntilItIsRestored(t *testing.T) {
 	l := newLake(t)
 	l.upload(step("ann", 1), step("bob", 2))
