@@ -117,7 +117,7 @@ func (a *app) audit(ctx context.Context, options restructure.AuditOptions, accep
 	case err != nil:
 		return err
 	case counts[tree.Unknown] > 0:
-		a.log.Warn("the catalog's outputs are as it says, and others have been put beside them: audit --accept enters those", "outputs", counts[tree.Unknown])
+		a.log.Warn("the catalog's outputs are as it says, and others have been put beside them: remove any that are copies, and audit --accept enters the rest", "outputs", counts[tree.Unknown])
 	case accept:
 		a.log.Info("the catalog says what the tree holds", "accepted", accepted)
 	case a.tally.Read() > 0:
@@ -179,7 +179,7 @@ func faultInText(fault restructure.OutputFault) string {
 	}
 	if fault.Accepted {
 		text += "; accepted"
-	} else if advice := adviceOnSources[fault.Sources]; advice != "" {
+	} else if advice := adviceOnSources[fault.Sources]; advice != "" && fault.Fault != tree.Unknown {
 		text += "; " + advice
 	}
 	return progress.Printable(text)
