@@ -161,17 +161,17 @@ func (r *rowSieve) isErased(owner catalog.Participant, row *table.Row) bool {
 func (r *rowSieve) timeBeyondCalendar(row *table.Row) (millis int64, found bool) {
 	r.cells = r.cells[:0]
 	r.values.Each(row.Schema, row.Data, func(column []byte, value table.Value) {
-		field, isOfKey := strings.CutPrefix(string(column), "key_")
-		names := []string{"key." + field}
-		if !isOfKey { // nothing tells whether the record was flat
-			field = strings.TrimPrefix(field, "value_")
-			names = []string{"value." + field, field}
+		if value.IsNull() {
+			return
 		}
-		for _, name := range names {
-			if !value.IsNull() {
-				r.cells = append(r.cells, format.Cell{Name: name, Text: []byte(value.Text())})
-			}
+		text := []byte(value.Text())
+		if field, isOfKey := strings.CutPrefix(string(column), "key_"); isOfKey {
+			r.cells = append(r.cells, format.Cell{Name: "key." + field, Text: text})
+			return
 		}
+		// Nothing tells whether the record was flat, so the field gets both its names.
+		field := strings.TrimPrefix(string(column), "value_")
+		r.cells = append(r.cells, format.Cell{Name: "value." + field, Text: text}, format.Cell{Name: field, Text: text})
 	})
 	millis, found = r.template.RowTime(r.cells, route.Always())
 	return millis, found && extentOfMillis(millis, millis).timeless
