@@ -102,17 +102,10 @@ const patience = 2 * time.Minute
 
 func await(t *testing.T, what string, happened func() bool) {
 	t.Helper()
-	deadline := time.Now().Add(patience)
-	for {
-		began := time.Now()
-		if happened() {
-			return
-		}
-		if began.After(deadline) {
+	for deadline := time.Now().Add(patience); !happened(); time.Sleep(25 * time.Millisecond) {
+		if time.Now().After(deadline) {
 			t.Fatal("waited in vain for " + what)
 		}
-		// A look that is dear must leave the cores to the program.
-		time.Sleep(25*time.Millisecond + 2*min(time.Since(began), 200*time.Millisecond))
 	}
 }
 
